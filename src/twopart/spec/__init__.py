@@ -1,0 +1,1 @@
+"""Formulas and a frame to a specification and its designs."""
