@@ -1,0 +1,205 @@
+"""Which steps of the ladder the digits support. Everything is counted in units of the grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from twopart.spec.grid import Floats, Integers, concentration, weighted_quantile
+from twopart.spec.shares import fit_shares, pool_rows
+
+# Clocks, weeks and coins, as multiples of any of their own finer steps.
+_WHOLE = sorted(
+    {rung * 10**power // 10 for rung in (10, 20, 30, 40, 50, 60) for power in range(9)}
+    | {rung * 10**power for rung in (12, 15, 25) for power in range(7)}
+    | {7, 180, 360, 900, 1800, 3600}
+)
+# Fractions that decimals cut short: 20 minutes are 33.3 hundredths of an hour.
+_CUT_SHORT = sorted(
+    {
+        10**power / parts
+        for power in range(1, 9)
+        for parts in (3, 4, 6, 7, 8, 9, 12, 60)
+        if 10**power % parts and 10**power / parts > 1.5
+    }
+)
+
+_LEAST_GAIN = 5.0  # in the log-likelihood of the digits
+_LEAST_Z = 3.5  # of the heaps over their neighbours
+_LEAST_Z_WITHOUT_TALLEST = 2.5
+_LEAST_EXCESS = 0.1  # the part of the heaps that is not expected, so that huge samples do not find trifles
+_MOST_REPEATS = 6
+_MOST_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Digits:
+    """The distinct grid positions in ascending order, and how often each occurs."""
+
+    positions: Floats
+    counts: Integers
+    # How much a subject's habit of repeating one amount inflates the variance of each count.
+    dispersion: Floats
+
+    @classmethod
+    def count(cls, positions: Floats, value: Integers, subject: Integers) -> "Digits":
+        """From each row's index `value` into the distinct `positions`."""
+        rank = np.cumsum(np.concatenate([[False], subject[1:] != subject[:-1]]))
+        pairs, repeats = np.unique(rank * len(positions) + value, return_counts=True)
+        pairs %= len(positions)
+        counts = np.bincount(pairs, repeats).astype(np.int64)
+        return cls(
+            positions, counts, np.bincount(pairs, repeats * np.minimum(repeats, _MOST_REPEATS)) / counts
+        )
+
+    def at(self, positions: Floats) -> Floats:
+        index = np.minimum(np.searchsorted(self.positions, positions), len(self.positions) - 1)
+        return np.where(self.positions[index] == positions, self.counts[index], 0.0)
+
+
+def choose_steps(digits: Digits) -> Floats:
+    """The supported steps in ascending order. The grid's own step is among them only if a value needs it."""
+    ladder = _ladder(digits)
+    table, counts = _patterns(digits, ladder)
+
+    def supported(rung: int, others: list[int], shares: Floats, without: float) -> bool:
+        if not _is_heaped(digits, ladder[rung], ladder[others], shares):
+            return False
+        return fit_shares(table[:, [*others, rung]], counts)[1] - without > _LEAST_GAIN
+
+    chosen = [0]
+    while len(chosen) < _MOST_STEPS:
+        shares, without = fit_shares(table[:, chosen], counts)
+        promising = _by_promise(table / (table[:, chosen] @ shares + 1e-300)[:, None], counts)
+        found = next(
+            (r for r in promising if r not in chosen and supported(r, chosen, shares, without)), None
+        )
+        if found is None:
+            break
+        chosen.append(found)
+
+    # An early choice may have stood in for later ones, as 30 does for 10 and 15.
+    for rung in chosen[1:-1]:
+        others = [other for other in chosen if other != rung]
+        if not supported(rung, others, *fit_shares(table[:, others], counts)):
+            chosen = others
+    if len(chosen) > 1 and table[:, chosen[1:]].any(axis=1).all():
+        chosen = chosen[1:]
+    return np.sort(ladder[chosen])
+
+
+def _ladder(digits: Digits) -> Floats:
+    """One, then every candidate step that divides more amounts than it would by chance."""
+    positions, counts = digits.positions, digits.counts
+    whole = np.array(_WHOLE, dtype=np.float64)
+    rungs = np.unique(np.concatenate([whole, _main_step(digits) * whole, _CUT_SHORT]))
+    rungs = rungs[(rungs > 1) & (2 * rungs <= positions[-1] - positions[0])]
+    if len(positions) > 5000:
+        # Heaps are common values, so they survive thinning by rank.
+        cumulative = np.cumsum(counts)
+        index = np.searchsorted(cumulative, np.linspace(1, cumulative[-1], 20_000))
+        positions, counts = np.unique(positions[index], return_counts=True)
+    table = concentration(positions[:, None], rungs)
+    likely = (counts @ table > 1.03 * counts.sum()) & (np.count_nonzero(table, axis=0) > 1)
+    ladder = [1.0, *rungs[likely]]
+    spacing = _even_spacing(digits.positions)
+    if spacing is not None and not table[:, np.abs(rungs / spacing - 1) < 0.01].all(axis=0).any():
+        ladder.append(spacing)
+    return np.array(ladder)
+
+
+def _main_step(digits: Digits) -> float:
+    """The coarsest step of most amounts, which is not the grid's where strays have made that finer."""
+    commonest = digits.positions[np.argsort(-digits.counts, kind="stable")[:12]].astype(np.int64)
+    positions = digits.positions.astype(np.int64)
+    divisors = np.unique(np.gcd.outer(commonest, commonest))
+    for divisor in divisors[divisors > 1][:12][::-1]:
+        if digits.counts[positions % divisor == 0].sum() >= 0.9 * digits.counts.sum():
+            return float(divisor)
+    return 1.0
+
+
+def _even_spacing(positions: Floats) -> float | None:
+    """A step of any size that divides every position, as when whole pounds are written as kilograms."""
+    gaps = np.diff(positions)
+    if len(gaps) < 8 or gaps.min() < 3:
+        return None
+    spacing = float(gaps[gaps <= gaps.min() + 1].mean())
+    short = gaps[gaps < 4.5 * spacing]
+    spacing = float(short.sum() / np.rint(short / spacing).sum())
+    # Each position narrows the range of steps that fit, and so tells which multiple the next one is.
+    least, most = 0.0, np.inf
+    for size in np.unique(np.abs(positions[positions != 0])).tolist():
+        index = max(round(size / spacing), 1)
+        least, most = max(least, (size - 0.5) / index), min(most, (size + 0.5) / index)
+        if least > most:
+            return None
+        spacing = min(max(spacing, least), most)
+    return (least + most) / 2
+
+
+def _patterns(digits: Digits, ladder: Floats) -> tuple[Floats, Floats]:
+    """Each pattern of divisibility's likelihood under each step, and its count."""
+    blocks = (slice(start, start + 20_000) for start in range(0, len(digits.positions), 20_000))
+    pooled = [pool_rows(concentration(digits.positions[b, None], ladder), digits.counts[b]) for b in blocks]
+    return pool_rows(np.vstack([table for table, _ in pooled]), np.concatenate([n for _, n in pooled]))
+
+
+def _by_promise(ratios: Floats, counts: Floats) -> list[int]:
+    """The steps that would raise the likelihood if given a share, best first."""
+    trial = np.array([1e-4, 1e-3, 0.004, 0.015, 0.05, 0.15, 0.4, 0.7, 0.95])[:, None, None]
+    gain = (counts @ np.log1p(trial * (ratios - 1))).max(axis=0)
+    return [int(rung) for rung in np.argsort(-gain, kind="stable") if gain[rung] > 0.5]
+
+
+def _is_heaped(digits: Digits, step: float, others: Floats, shares: Floats) -> bool:
+    """Whether the multiples of `step` stand above their neighbours by more than the other steps explain.
+
+    The digits alone mistake the shape of a narrow distribution for heaping. Neighbours share the shape
+    except at a mode, so the evidence may not rest on the tallest heap alone.
+    """
+    ratios = step / others
+    apart = others[(np.abs(ratios - np.rint(ratios)) < 1e-9) & (ratios > 1)].max(initial=1.0)
+    lowest, highest = digits.positions[[0, -1]]
+    # Every multiple that is occupied or has an occupied neighbour. The ends may be a floor and a ceiling.
+    nearest = step * np.rint(digits.positions / step)
+    near = np.abs(digits.positions - nearest) <= apart + 0.501
+    beside = [step * np.rint((digits.positions[near] + shift) / step) for shift in (-apart, 0, apart)]
+    centres = np.unique(np.concatenate(beside))
+    centres = centres[(centres > lowest + 0.501) & (centres < highest - 0.501)]
+    if not len(centres):
+        return False
+
+    # Columns: the multiple, then its neighbours. One halfway between two positions has both.
+    down, up = np.ceil(centres - 0.501), np.floor(centres + 0.501)
+    below, above = (down - 1, up + 1) if apart == 1 else (centres - apart, centres + apart)
+    sites = np.stack([centres, below, above], axis=1)
+    down, up = np.ceil(sites - 0.501), np.floor(sites + 0.501)
+    seen = digits.at(down) + (up > down) * digits.at(up)
+    rate = concentration(down[..., None], others) @ shares
+    rate += (up > down) * (concentration(up[..., None], others) @ shares) + 1e-12
+
+    chance, total = rate[:, 0] / rate.sum(axis=1), seen.sum(axis=1)
+    excess = seen[:, 0] - chance * total
+    dispersion = np.average(digits.dispersion[near], weights=digits.counts[near])
+    shared_neighbours = 4 / 3 if step < 2.5 * apart else 1
+    variance = chance * (1 - chance) * total * dispersion * shared_neighbours + 1e-12
+    if excess.sum() < _LEAST_Z * np.sqrt(variance.sum()):
+        return False
+
+    tallest = int(np.argmax(excess))
+    rest = np.arange(len(centres)) != tallest
+    surplus = excess / np.maximum(1 - chance, 1e-12)
+    if (
+        excess[rest].sum() > _LEAST_Z_WITHOUT_TALLEST * np.sqrt(variance[rest].sum())
+        and surplus[rest].sum() > _LEAST_EXCESS * seen[rest, 0].sum()
+    ):
+        return True
+    # A step larger than most amounts has one heap, its first multiple, which is far from their mode.
+    elsewhere = np.abs(digits.positions - step) > 0.501
+    return bool(
+        centres[tallest] == step
+        and lowest > 0
+        and weighted_quantile(digits.positions[elsewhere], digits.counts[elsewhere], 0.75) < step
+        and surplus[tallest] > 0.4 * seen[tallest, 0]
+        and excess[tallest] > _LEAST_Z * np.sqrt(variance[tallest])
+    )
