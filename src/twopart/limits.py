@@ -1,0 +1,22 @@
+"""The largest model that twopart takes. Past these it refuses at once, before any matrix is built."""
+
+# Design columns in all parts together. The Hessian grows with the square of this.
+MAX_COLUMNS = 500
+
+# Levels of one factor.
+MAX_LEVELS = 300
+
+# Random effects in all parts together. Quadrature grows exponentially with this.
+MAX_EFFECTS = 8
+
+# Characters in one formula.
+MAX_FORMULA_LENGTH = 10_000
+
+# Operations and calls nested inside one another in one term.
+MAX_NESTING = 120
+
+# The degree of a polynomial or a spline.
+MAX_DEGREE = 20
+
+# A power in a formula from the command line or a saved file.
+MAX_EXPONENT = 100

@@ -1,0 +1,142 @@
+"""A user's column to one of four kinds: number, boolean, factor or date."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from twopart.errors import InputError
+from twopart.spec.functions import level_name
+
+if TYPE_CHECKING:
+    from twopart.spec.table import Table
+
+# A factor's categories are always text. Gaps are NaN, NaT or the code -1.
+Column = np.ndarray | pd.Categorical
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta")
+
+
+def find_kind(table: "Table", name: str, *, may_mix: bool = False) -> str:
+    """Text that is mostly numbers counts as numbers, so that its stray words are reported.
+
+    With `may_mix`, text that has any words is a factor.
+    """
+    series = table[name]
+    inferred = infer_dtype(series, skipna=True)
+    if inferred in _NUMBERS:
+        return "number"
+    if inferred in _DATES:
+        return "date"
+    if inferred == "boolean":
+        return "boolean"
+    if inferred == "categorical":
+        return "factor"
+    if inferred == "complex":
+        raise InputError(f"Column {name!r} holds complex numbers. A model needs real ones.")
+    factor = as_factor(series, name)
+    is_number = ~np.isnan(_parse_numbers(factor.categories))
+    if is_number.all():
+        return "number"
+    rows = np.bincount(factor.codes[factor.codes >= 0], minlength=len(is_number))
+    mostly = is_number.mean() > 0.5 or rows[is_number].sum() > rows.sum() / 2
+    return "number" if mostly and not may_mix else "factor"
+
+
+def kind_of(values: Column) -> str:
+    if isinstance(values, pd.Categorical):
+        return "factor"
+    return {"b": "boolean", "M": "date", "m": "date"}.get(values.dtype.kind, "number")
+
+
+def read_column(table: "Table", name: str, kind: str) -> Column:
+    """The column as the given kind. It may share memory with the user's frame."""
+    series = table[name]
+    if kind == "factor":
+        return as_factor(series, name)
+    if kind == "date":
+        return as_dates(series, name)
+    values = _as_numbers(table, name, series)
+    return as_booleans(values) if kind == "boolean" else values
+
+
+def as_booleans(values: np.ndarray) -> np.ndarray:
+    """True and False where the values allow: gaps, or a share set for prediction, need floats."""
+    return values.astype(bool, copy=False) if ((values == 0) | (values == 1)).all() else values
+
+
+def as_dates(series: pd.Series, name: str) -> np.ndarray:
+    """Dates on the local clock, or durations."""
+    if infer_dtype(series, skipna=True).startswith("timedelta"):
+        return pd.to_timedelta(series).to_numpy()
+    if series.dtype.kind != "M":
+        try:
+            series = pd.to_datetime(series.astype(object), format="ISO8601")
+        except (ValueError, TypeError):
+            raise InputError(
+                f"Column {name!r} must hold dates, written as 2024-01-31. Convert it with pandas.to_datetime."
+            ) from None
+    return pd.DatetimeIndex(series).tz_localize(None).to_numpy()
+
+
+def as_factor(series: pd.Series, name: str = "") -> pd.Categorical:
+    """A categorical keeps its order, and anything else is sorted. Blank text is a gap."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes, distinct = series.array.codes, series.dtype.categories  # type: ignore[attr-defined]
+    else:
+        codes, distinct = distinct_values(series, name)
+    text = (
+        distinct if infer_dtype(distinct) == "string" else pd.Index(map(level_name, distinct), dtype=object)
+    )
+    # Values that read the same, such as 1 and "1", are one level.
+    merged, levels = pd.factorize(text.where(text.str.strip() != ""))
+    if len(levels) < len(distinct):
+        codes = np.append(merged, -1)[codes]
+    return pd.Categorical.from_codes(codes, levels, validate=False)
+
+
+def distinct_values(series: pd.Series, name: str) -> tuple[np.ndarray, pd.Index]:
+    """Each row's code, and the sorted values that they stand for. Numbers come before text."""
+    try:
+        try:
+            codes, distinct = pd.factorize(series, sort=True)
+        except TypeError:
+            codes, distinct = pd.factorize(series.map(level_name, na_action="ignore"), sort=True)
+        hash(tuple(series.iloc[:1]))
+    except TypeError:
+        raise InputError(f"Column {name!r} holds lists or records. A model needs single values.") from None
+    return codes, pd.Index(distinct)
+
+
+def _parse_numbers(text: pd.Index) -> np.ndarray:
+    """NaN for each word."""
+    stripped = text.str.strip().to_numpy(dtype=object)
+    numbers = np.array(pd.to_numeric(stripped, errors="coerce"), dtype=np.float64)
+    # pandas only says which are numbers, as its own parser can miss the last digit.
+    found = ~np.isnan(numbers)
+    numbers[found] = stripped[found].astype(np.float64)
+    return numbers
+
+
+def _as_numbers(table: "Table", name: str, series: pd.Series) -> np.ndarray:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return series.to_numpy()
+    if infer_dtype(series, skipna=True) in (*_NUMBERS, "boolean"):
+        return series.to_numpy(dtype=np.float64, na_value=np.nan)
+    factor = as_factor(series, name)
+    numbers = _parse_numbers(factor.categories)
+    codes: dict[Any, Any] = table.value_labels.get(name, {})
+    if codes:
+        by_label = {level_name(text): float(code) for code, text in codes.items()}
+        numbers = np.array([by_label.get(*pair) for pair in zip(factor.categories, numbers, strict=True)])
+    values = np.append(numbers, np.nan)[factor.codes]
+    stray = np.flatnonzero(np.isnan(values) & (factor.codes >= 0))
+    if stray.size:
+        others = f", and text in {stray.size - 1:,} more" * (stray.size > 1)
+        raise InputError(
+            f"Column {name!r} should hold numbers, but has {factor[stray[0]]!r} in {table.row(stray[0])}"
+            f"{others}. Correct such values or make them missing; if the column is a factor, wrap it in C()."
+        )
+    return values

@@ -1,0 +1,127 @@
+"""lag(x, time): x on the subject's previous occasion."""
+
+import ast
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twopart.errors import InputError
+from twopart.spec.columns import Column, as_dates
+from twopart.spec.evaluation import Evaluator, computing
+from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, inputs, lag_arguments
+from twopart.spec.functions import numeric
+from twopart.spec.table import Table
+from twopart.spec.transforms import TRANSFORMS, Basis
+
+# Times match within this share of a step, since 0.3 - 0.1 is not 0.2 in floating point.
+_TOLERANCE = 1e-6
+_DAY = 86_400.0
+
+
+def lagged(call: ast.Call, given: Evaluator, subject: np.ndarray, table: Table) -> Column:
+    """The lag on all given rows. Its step is learned into `given.learned` unless already there."""
+    text, arguments = ast.unparse(call), lag_arguments(call)
+    for inner in calls([call]).values():
+        if (name := function_name(inner)) in (*SUBJECT_CALLS, *TRANSFORMS):
+            raise InputError(
+                f"In {text}, {name}() depends on which rows are used, and so on the lag. "
+                f"Put it outside, as in {name}(lag(x, time))."
+            )
+    timed, times = _where_present(arguments["time"], given)
+    if isinstance(times, pd.Categorical):
+        times = _times_from_factor(times, ast.unparse(arguments["time"]))
+    with computing(call):
+        state = given.learned.get(text) or _learn_unit(times, arguments, given)
+        ticks = _ticks(times, state["unit"])
+        if not np.isfinite(ticks).all():
+            raise ValueError(f"the time is not finite in {table.row(timed[~np.isfinite(ticks)][0])}")
+
+    # Complex numbers sort by real part, then imaginary: here by subject, then time.
+    known = subject[timed] >= 0
+    keys = (subject[timed] + 1j * ticks)[known]
+    order = np.argsort(keys, kind="stable")
+    keys, rows = keys[order], timed[known][order]
+    gaps = np.where(np.diff(keys.real) == 0, np.diff(keys.imag), np.inf)
+    if (repeated := np.flatnonzero(gaps <= 8 * np.spacing(np.abs(keys.imag[1:])))).size:
+        first = repeated[np.argmin(rows[repeated])]
+        raise InputError(
+            f"{text} needs one row for each subject and time, but {table.row(rows[first])} and "
+            f"{table.row(rows[first + 1])} have the same subject and time. Remove repeated rows, or use a "
+            "column that numbers each subject's occasions."
+        )
+    if "step" not in state:
+        if not np.isfinite(gaps).any():
+            raise InputError(f"{text} needs subjects with more than one occasion, and there are none.")
+        state["step"] = float(gaps.min())
+    given.learned[text] = state
+
+    wanted, slack = keys - 1j * state["step"], _TOLERANCE * state["step"]
+    candidate = np.searchsorted(keys, wanted - 1j * slack)
+    found = (np.abs(keys[candidate] - wanted) <= slack) & (candidate < np.arange(len(keys)))
+    previous = np.full(given.n, -1)
+    previous[rows[found]] = rows[candidate[found]]
+    return _carry(arguments["x"], given, previous)
+
+
+def _where_present(node: ast.expr, given: Evaluator) -> tuple[np.ndarray, Column]:
+    """The rows that have all the expression's inputs, and its value there: `NaN > 0` would hide a gap."""
+    columns = {name: given.columns[name] for name in inputs([node]) if name in given.columns}
+    present = np.ones(given.n, dtype=bool)
+    for column in columns.values():
+        present &= ~pd.isna(column)
+    rows = np.flatnonzero(present)
+    values = replace(given, columns=columns).take(rows).column(node)
+    if isinstance(values, Basis):
+        raise InputError(f"lag() takes single columns, but {ast.unparse(node)} has several.")
+    return rows, values
+
+
+def _carry(node: ast.expr, given: Evaluator, previous: np.ndarray) -> Column:
+    rows, values = _where_present(node, given)
+    slot = np.full(given.n + 1, -1)  # the extra slot answers for "no previous row"
+    slot[rows] = np.arange(len(rows))
+    if isinstance(values, pd.Categorical):
+        return values.take(slot[previous], allow_fill=True)
+    with computing(node):
+        numbers = numeric(values)
+    # A failed transform must be reported, not dropped as a gap.
+    return np.append(np.where(np.isnan(numbers), np.inf, numbers), np.nan)[slot[previous]]
+
+
+def _times_from_factor(times: pd.Categorical, name: str) -> np.ndarray:
+    levels = pd.Series(times.categories)
+    numbers = pd.to_numeric(levels, errors="coerce")
+    try:
+        return (numbers.to_numpy() if numbers.notna().all() else as_dates(levels, name))[times.codes]
+    except InputError:
+        raise InputError(
+            f"lag() needs {name} to hold numbers, or dates written as 2024-01-31. Convert it first."
+        ) from None
+
+
+def _learn_unit(times: np.ndarray, arguments: dict[str, ast.expr], given: Evaluator) -> dict[str, Any]:
+    dated = times.dtype.kind in "Mm"
+    state: dict[str, Any] = {"unit": "second" if dated else "number"}
+    if "step" in arguments:
+        step = given.setting(arguments["step"])
+        if dated:
+            step = pd.Timedelta(step).total_seconds() if isinstance(step, str) else numeric(step) * _DAY
+        state["step"] = float(numeric(step))
+        if not 0 < state["step"] < np.inf:
+            raise ValueError("step must be positive")
+    elif times.dtype.kind == "M":
+        # Months and years differ in length, so monthly and yearly dates are counted in months.
+        dates = pd.DatetimeIndex(pd.unique(times))
+        if dates.is_normalized and (dates.day.nunique() == 1 or dates.is_month_end.all()):
+            state["unit"] = "month"
+    return state
+
+
+def _ticks(times: np.ndarray, unit: str) -> np.ndarray:
+    if unit == "number":
+        return numeric(times)
+    if unit == "month":
+        return times.astype("datetime64[M]").astype(np.float64)
+    return (times - times[:1]) / np.timedelta64(1, "s")

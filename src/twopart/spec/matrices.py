@@ -1,0 +1,175 @@
+"""Apply a specification to rows. Nothing is learned here."""
+
+import ast
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twopart.errors import InputError
+from twopart.spec.columns import read_column
+from twopart.spec.evaluation import Evaluator
+from twopart.spec.expressions import (
+    SUBJECT_CALLS,
+    calls,
+    function_name,
+    inputs,
+    label,
+    lags,
+    mean_column,
+    names,
+    parse,
+)
+from twopart.spec.factors import check_finite, level_codes, unseen_level
+from twopart.spec.functions import level_name
+from twopart.spec.response import read_response
+from twopart.spec.rows import Rows, Selection, select_rows
+from twopart.spec.specification import Product, Specification
+from twopart.spec.table import Table
+from twopart.spec.transforms import Basis
+
+
+@dataclass(frozen=True)
+class Matrices:
+    """C-contiguous float64 arrays that share memory with nothing."""
+
+    fixed: dict[str, np.ndarray]  # (rows, columns), keyed like the designs
+    offsets: dict[str, np.ndarray]  # (rows,), only for designs that have one
+    random: np.ndarray  # (rows, effects): 1 for an intercept, the covariate for a slope
+
+
+def matrices(spec: Specification, frame: pd.DataFrame, context: Mapping[str, Any] | None = None) -> Matrices:
+    """The designs for any rows of a `Rows.frame`, in which covariates may have been changed.
+
+    A row's values depend on that row alone: lags and subject means are read from their derived columns.
+    """
+    table = Table(frame)
+    roots = [parse(text) for text in _predictors(spec)]
+    needed = [name for name in (*inputs(roots), *spec.subject_means) if name in spec.kinds]
+    columns = {name: read_column(table, name, spec.kinds[name]) for name in needed}
+    builder = _Builder(spec, table, Evaluator(columns, len(table), spec.learned, _scope(spec, context)))
+    return Matrices(
+        fixed={name: builder.matrix(design.products) for name, design in spec.designs.items()},
+        offsets={
+            name: builder.matrix([((text, 0),) for text in design.offsets]).sum(axis=1)
+            for name, design in spec.designs.items()
+            if design.offsets
+        },
+        random=builder.matrix([effect.product for effect in spec.effects]),
+    )
+
+
+def prepare(
+    spec: Specification,
+    data: Any,
+    *,
+    need_response: bool,
+    context: Mapping[str, Any] | None = None,
+    fitted: Rows | None = None,
+) -> Rows:
+    """New data as rows for `matrices`. Rows with gaps are dropped; `position` says which are left.
+
+    A subject's mean of x is, in this order: a column of the data named `subject_mean(x)`; its mean in the
+    `fitted` rows; with `need_response`, its mean in these rows; or else the fitted sample's average. A
+    column named as a lag, such as `lag(x, day)`, stands for that lag. Without `need_response`, `y` is NaN
+    and only lags need the subject column.
+    """
+    table, predictors = Table(data), _predictors(spec)
+    roots = [parse(text) for text in [spec.response_expression] * need_response + predictors]
+    supplied = [name for name in spec.kinds if name not in spec.variables and name in table]
+    needed = [name for name in names(roots, skip=supplied) if name in spec.kinds]
+    lagging = any(text not in supplied for text in lags(roots, skip=supplied))
+    subject = spec.subject if need_response or lagging or spec.subject in table else None
+    table.require(needed if subject is None else [*needed, subject])
+
+    kinds = {name: spec.kinds[name] for name in (*needed, *supplied)}
+    blank = Evaluator({}, 0, dict(spec.learned), _scope(spec, context))
+    selection = select_rows(table, roots, kinds, subject, blank)
+    for call in calls(roots).values():
+        if function_name(call) in SUBJECT_CALLS and mean_column(call) not in selection.values.columns:
+            means = _subject_means(spec, call, selection, need_response, fitted)
+            selection.values.columns[mean_column(call)] = means[selection.subject]
+    for text in predictors:
+        check_finite(text, selection)
+        if text in spec.codings:
+            _check_levels(text, spec.codings[text].levels, selection)
+    if not need_response:
+        return selection.finish(np.full(selection.values.n, np.nan))
+    return selection.finish(read_response(selection, spec.response_expression, spec.arguments, spec.positive))
+
+
+def _predictors(spec: Specification) -> list[str]:
+    products = [product for design in spec.designs.values() for product in design.products]
+    products += [effect.product for effect in spec.effects]
+    offsets = [text for design in spec.designs.values() for text in design.offsets]
+    return list(dict.fromkeys([*(text for product in products for text, _ in product), *offsets]))
+
+
+def _scope(spec: Specification, context: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    return ChainMap(spec.context, context or {})  # type: ignore[arg-type]
+
+
+def _subject_means(
+    spec: Specification, call: ast.Call, selection: Selection, own: bool, fitted: Rows | None
+) -> np.ndarray:
+    name, count = mean_column(call), len(selection.labels)
+    means = selection.subject_means(call) if own else np.full(count, spec.subject_means[name])
+    if fitted is not None and selection.subject_column is not None:
+        known, wanted = fitted.labels, selection.labels
+        if known.dtype != wanted.dtype or known.dtype == object:
+            known, wanted = known.map(level_name), wanted.map(level_name)
+        place = known.get_indexer(wanted)
+        means[place >= 0] = fitted.frame[name].to_numpy()[np.searchsorted(fitted.subject, place[place >= 0])]
+    return means
+
+
+def _check_levels(expression: str, levels: tuple[str, ...], selection: Selection) -> None:
+    values: Any = selection.values.column(parse(expression))
+    selection.refuse(
+        level_codes(values, levels) < 0,
+        lambda row, where: unseen_level(label(expression), values[row], where, levels),
+    )
+
+
+class _Builder:
+    """Evaluates each expression once, however many designs use it."""
+
+    def __init__(self, spec: Specification, table: Table, values: Evaluator) -> None:
+        self._codings, self._table, self._n = spec.codings, table, values.n
+        # Splines cannot be evaluated on no rows.
+        self._values = {text: self._evaluate(text, values) for text in _predictors(spec) if values.n}
+
+    def matrix(self, products: Sequence[Product]) -> np.ndarray:
+        transposed = np.ones((len(products), self._n))
+        for column, product in zip(transposed, products, strict=True):
+            for text, number in product if self._n else ():
+                column *= self._column(text, number)
+        return np.ascontiguousarray(transposed.T)
+
+    def _column(self, expression: str, number: int) -> np.ndarray:
+        if expression not in self._codings:
+            return self._values[expression][number]
+        coding, (codes,) = self._codings[expression], self._values[expression]
+        if number < len(coding.levels):
+            return codes == number
+        return np.array(coding.contrasts[number - len(coding.levels)])[codes]
+
+    def _evaluate(self, expression: str, values: Evaluator) -> Sequence[np.ndarray]:
+        """A factor's level codes, or else the expression's columns."""
+        value: Any = values.column(parse(expression))
+        if expression in self._codings:
+            levels = self._codings[expression].levels
+            codes = level_codes(value, levels)
+            if (codes < 0).any():
+                row = int(np.argmin(codes))
+                raise InputError(unseen_level(label(expression), value[row], self._table.row(row), levels))
+            return [codes]
+        columns = value.columns if isinstance(value, Basis) else [value]
+        for column in columns:
+            if not (finite := np.isfinite(column)).all():
+                where = self._table.row(int(np.argmin(finite)))
+                raise InputError(f"{label(expression)} is missing, infinite or undefined in {where}.")
+        return columns

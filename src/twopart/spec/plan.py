@@ -1,0 +1,111 @@
+"""The user's arguments to a parsed formula for every part, checked without looking at data."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from twopart.errors import InputError
+from twopart.spec.formulas import Bar, Formula, parse_formula
+from twopart.spec.specification import PARTS, Arguments
+
+
+@dataclass(frozen=True)
+class Plan:
+    response: str
+    subject: str | None
+    formulas: dict[str, Formula]  # keyed like the designs
+
+    @property
+    def predictors(self) -> list[str]:
+        """Every distinct expression on a right-hand side."""
+        return list(dict.fromkeys(text for formula in self.formulas.values() for text in formula.expressions))
+
+
+def make_plan(arguments: Arguments) -> Plan:
+    _check_types(arguments)
+    amount = parse_formula(arguments.formula)
+    if amount.response is None:
+        raise InputError(
+            f"The formula {arguments.formula!r} has no response. Write it as 'hours ~ age + (1 | id)'."
+        )
+    formulas = {}
+    if isinstance(arguments.occurrence, str):
+        formulas["occurrence"] = _one_sided("occurrence", arguments.occurrence)
+    elif arguments.occurrence is not False:
+        intercepts = tuple(Bar(((),), bar.group) for bar in amount.bars if () in bar.terms)
+        formulas["occurrence"] = Formula(None, amount.terms, bars=intercepts[:1])
+    formulas |= {"amount": amount, "scale": _one_sided("scale", arguments.scale)}
+    subject = _subject(formulas, arguments.subject)
+    return Plan(amount.response, subject, formulas | _between(formulas, arguments.between))
+
+
+def _check_types(arguments: Arguments) -> None:
+    between, upper = arguments.between, arguments.upper
+    expectations = {
+        "formula": (isinstance(arguments.formula, str), "text, such as 'hours ~ age + (1 | id)'"),
+        "occurrence": (isinstance(arguments.occurrence, str | bool | None), "a formula as text, or False"),
+        "scale": (isinstance(arguments.scale, str), "a formula as text, such as '~ 1'"),
+        "between": (
+            isinstance(between, Mapping) and all(isinstance(text, str) for text in between.values()),
+            "a dict from part to formula, such as {'amount': '~ age'}",
+        ),
+        "family": (isinstance(arguments.family, str), "a name, such as 'lognormal'"),
+        "link": (isinstance(arguments.link, str), "a name, such as 'logit'"),
+        "correlated": (isinstance(arguments.correlated, bool | np.bool_), "True or False"),
+        "upper": (
+            upper is None or (isinstance(upper, Real) and upper is not True and math.isfinite(upper)),
+            "a finite number, or None",
+        ),
+        "subject": (isinstance(arguments.subject, str | None), "the name of a column"),
+    }
+    for name, (met, expected) in expectations.items():
+        if not met:
+            value = getattr(arguments, name)
+            shown = repr(value) if np.isscalar(value) or value is None else f"a {type(value).__name__}"
+            raise InputError(f"{name} must be {expected}, not {shown}.")
+
+
+def _one_sided(name: str, text: str) -> Formula:
+    formula = parse_formula(text)
+    if formula.response is not None:
+        raise InputError(f"The {name} formula takes no response: leave out {formula.response} before '~'.")
+    return formula
+
+
+def _subject(formulas: dict[str, Formula], named: str | None) -> str | None:
+    groups = list(dict.fromkeys(bar.group for formula in formulas.values() for bar in formula.bars))
+    if len(groups) > 1:
+        raise InputError(
+            f"The random effects are grouped by {' and '.join(map(repr, groups))}, but crossed or nested "
+            "random effects are not supported. Group by one column in all parts, and enter the other as "
+            "a fixed factor."
+        )
+    if groups and named not in (None, groups[0]):
+        raise InputError(
+            f"subject is {named!r}, but the random effects are grouped by {groups[0]!r}. Leave subject out."
+        )
+    return groups[0] if groups else named
+
+
+def _between(formulas: dict[str, Formula], given: Mapping[str, str]) -> dict[str, Formula]:
+    with_intercept = [part for part, item in formulas.items() if any(() in bar.terms for bar in item.bars)]
+    for part in given:
+        if part not in PARTS:
+            raise InputError(f"between has no part {part!r}. Its parts are {', '.join(PARTS)}.")
+        if part not in formulas:
+            raise InputError("between names the occurrence part, which occurrence=False leaves out.")
+        if part not in with_intercept:
+            raise InputError(
+                f"between[{part!r}] models the variance of a random intercept, but the {part} part has "
+                f"none. Add one, as in (1 | id), to the {part} formula."
+            )
+    between = {}
+    for part in with_intercept:
+        formula = _one_sided(f"between[{part!r}]", given.get(part, "~ 1"))
+        if formula.bars:
+            raise InputError(f"between[{part!r}] cannot have random effects. Leave out the term with '|'.")
+        between[f"between_{part}"] = formula
+    return between

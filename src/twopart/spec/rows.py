@@ -1,0 +1,151 @@
+"""The rows that a model uses: complete, sorted by subject, with their derived columns."""
+
+import ast
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from twopart.errors import InputError
+from twopart.spec.columns import as_booleans, as_factor, distinct_values, kind_of, read_column
+from twopart.spec.evaluation import Evaluator
+from twopart.spec.expressions import inputs, lags
+from twopart.spec.lags import lagged
+from twopart.spec.table import Table
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows used, stably sorted by subject."""
+
+    frame: pd.DataFrame  # our own copy of the needed columns, plus derived ones
+    y: np.ndarray
+    subject: np.ndarray  # nondecreasing codes; without a subject column each row is its own subject
+    labels: pd.Index  # each subject's id
+    position: np.ndarray  # each row's position in the user's frame
+    index: pd.Index  # the user's own index labels
+    n_given: int
+    missing: dict[str, int]  # rows with a gap, by column or term
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Rows in the making, which can still say where in the user's frame a fault lies."""
+
+    table: Table
+    values: Evaluator
+    subject_column: str | None
+    subject: np.ndarray
+    labels: pd.Index
+    position: np.ndarray
+    missing: dict[str, int]
+
+    def refuse(self, faulty: np.ndarray, message: Callable[[int, str], str]) -> None:
+        """If any row is `faulty`, raise `message(the first, where it is)`, first in the user's order."""
+        if faulty.any():
+            rows = np.flatnonzero(faulty)
+            first = rows[np.argmin(self.position[rows])]
+            where = self.table.row(self.position[first]) + f" and {len(rows) - 1:,} more" * (len(rows) > 1)
+            raise InputError(message(int(first), where))
+
+    def require_finite(self, name: str, finite: np.ndarray) -> None:
+        self.refuse(
+            ~finite,
+            lambda _, where: (
+                f"{name} is infinite or undefined in {where}. Correct those values, make them missing, "
+                "or use a transform that is defined for them."
+            ),
+        )
+
+    def numbers(self, node: ast.expr, within: ast.expr | None = None) -> np.ndarray:
+        """The expression as finite floats."""
+        values = self.values.numbers(node, within)
+        self.require_finite(ast.unparse(node), np.isfinite(values))
+        return values
+
+    def subject_means(self, call: ast.Call) -> np.ndarray:
+        """Each subject's mean of the call's argument."""
+        x = self.numbers(call.args[0], call)
+        # Measured from the subject's first value, so that within(x) is exactly 0 where x is constant.
+        first = x[np.flatnonzero(np.diff(self.subject, prepend=-1))]
+        return first + np.bincount(self.subject, x - first[self.subject]) / np.bincount(self.subject)
+
+    def finish(self, y: np.ndarray) -> Rows:
+        frame = pd.DataFrame(self.values.columns, index=pd.RangeIndex(len(y)), copy=False)
+        if self.subject_column is not None and self.subject_column not in frame:
+            frame[self.subject_column] = self.labels.take(self.subject)
+        index = self.table.index[self.position]
+        return Rows(frame, y, self.subject, self.labels, self.position, index, len(self.table), self.missing)
+
+
+def select_rows(
+    table: Table, roots: list[ast.expr], kinds: dict[str, str], subject: str | None, blank: Evaluator
+) -> Selection:
+    """Read the columns in `kinds`, add the lags, and keep the rows on which all `roots` can be computed.
+
+    `blank` brings the context and what has been learned. A lag already in `kinds` is taken as given.
+    """
+    columns = {name: read_column(table, name, kind) for name, kind in kinds.items()}
+    given = Evaluator(columns, len(table), blank.learned, blank.context)
+    codes, labels = _subjects(table, subject)
+    for text, call in lags(roots, skip=kinds).items():
+        if text not in columns:
+            columns[text] = lagged(call, given, codes, table)
+
+    needed = [name for name in inputs(roots) if name in columns]
+    gaps = [(name, pd.isna(columns[name])) for name in needed]
+    position, missing = _complete(len(table), gaps if subject is None else [*gaps, (subject, codes < 0)])
+    position = position[np.argsort(codes[position], kind="stable")]
+    codes = codes[position]
+    starts = np.diff(codes, prepend=-1) != 0
+
+    values = given.take(position)
+    for name, column in values.columns.items():
+        if isinstance(column, pd.Categorical):
+            used = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.categories) + 1)[1:] > 0
+            values.columns[name] = column if used.all() else column.set_categories(column.categories[used])
+        elif kinds.get(name) == "boolean":
+            values.columns[name] = as_booleans(column)
+    selection = Selection(
+        table, values, subject, np.cumsum(starts) - 1, labels[codes[starts]], position, missing
+    )
+    for name in needed:
+        if kind_of(values.columns[name]) == "number":
+            selection.require_finite(f"Column {name!r}", np.isfinite(values.columns[name]))
+    return selection
+
+
+def _complete(n: int, gaps: Iterable[tuple[str, np.ndarray]]) -> tuple[np.ndarray, dict[str, int]]:
+    """The positions of the rows without gaps, and the number of gaps by column."""
+    if not n:
+        raise InputError("The data have no rows.")
+    dropped, missing = np.zeros(n, dtype=bool), {}
+    for name, gap in gaps:
+        if count := int(gap.sum()):
+            missing[name] = count
+            dropped |= gap
+    if dropped.all():
+        counts = ", ".join(f"{name} in {count:,}" for name, count in missing.items())
+        raise InputError(
+            f"No rows are left: each of the {n:,} has a missing value ({counts}). "
+            "Leave out the terms with the most gaps."
+        )
+    return np.flatnonzero(~dropped), missing
+
+
+def _subjects(table: Table, name: str | None) -> tuple[np.ndarray, pd.Index]:
+    """Each given row's subject code (-1 for a gap), and the sorted ids."""
+    if name is None:
+        return np.arange(len(table)), pd.RangeIndex(len(table))
+    series = table[name]
+    codes, ids = distinct_values(series, name)
+    if isinstance(ids, pd.CategoricalIndex):
+        ids = ids.astype(ids.categories.dtype)
+    if infer_dtype(ids) in ("string", "mixed", "mixed-integer"):
+        # A blank id is a gap, and 7 and "7" are one subject.
+        merged = as_factor(pd.Series(ids), name).codes
+        kept, first = np.unique(merged, return_index=True)
+        codes, ids = np.append(merged, -1)[codes], ids[first[kept >= 0]]
+    return codes.astype(np.int64, copy=False), ids.rename(name)

@@ -1,0 +1,133 @@
+"""The frozen record of a model: what the user typed, and all that was learned from the data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from twopart.spec.rounding import Rounding
+
+PARTS = ("occurrence", "amount", "scale")
+DESIGNS = (*PARTS, *(f"between_{part}" for part in PARTS))
+INTERCEPT = "Intercept"
+
+# One design column, as the product of (expression, which of its columns). A factor's columns are the
+# indicators of its levels, followed by its contrasts. The empty product is the intercept.
+Product = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What the user typed."""
+
+    formula: str
+    occurrence: str | bool | None = None
+    scale: str = "~ 1"
+    between: dict[str, str] = field(default_factory=dict)
+    family: str = "lognormal"
+    link: str = "logit"
+    correlated: bool = True
+    rounding: str | float | tuple[float, ...] = "auto"
+    upper: float | None = None
+    subject: str | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    """One regression."""
+
+    formula: str
+    columns: tuple[str, ...]
+    terms: tuple[str, ...]  # the term that each column belongs to
+    products: tuple[Product, ...]  # how each column is made
+    offsets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One random effect. Effects are correlated exactly when their blocks are equal."""
+
+    part: str
+    term: str  # "Intercept", or the slope's column name
+    block: int
+    product: Product = ()
+
+
+@dataclass(frozen=True)
+class Coding:
+    """A factor's levels, and its contrasts (one weight for each level) unless it is treatment coded."""
+
+    levels: tuple[str, ...]
+    contrasts: tuple[tuple[float, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Specification:
+    """A model without its data. Every design, for any rows, is built by applying this record."""
+
+    arguments: Arguments
+    response: str
+    subject: str | None
+    designs: dict[str, Design]
+    effects: tuple[Effect, ...]
+    rounding: Rounding
+    largest: float
+    variables: tuple[str, ...]
+    positive: bool  # the family lives on y > 0
+    response_expression: str
+    kinds: dict[str, str]  # number, boolean, factor or date, by column that the formulas read or derive
+    codings: dict[str, Coding]  # by expression
+    learned: dict[str, dict[str, Any]]  # knots, centres and lag steps, by call
+    subject_means: dict[str, float]  # the average over subjects, by derived column
+    context: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def two_part(self) -> bool:
+        return "occurrence" in self.designs
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record as plain JSON values. It holds no rows, no subject ids and no functions."""
+        record = {item.name: getattr(self, item.name) for item in fields(self) if item.compare}
+        record |= {
+            "arguments": asdict(self.arguments),
+            "designs": {name: asdict(design) for name, design in self.designs.items()},
+            "effects": [asdict(effect) for effect in self.effects],
+            "rounding": self.rounding.to_dict(),
+            "codings": {name: asdict(coding) for name, coding in self.codings.items()},
+        }
+        return plain(record)
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> Self:
+        designs = record["designs"]
+        restored = {
+            "arguments": Arguments(**_with_tuples(record["arguments"])),
+            "designs": {name: Design(**_with_tuples(designs[name])) for name in DESIGNS if name in designs},
+            "effects": tuple(Effect(**_with_tuples(effect)) for effect in record["effects"]),
+            "rounding": Rounding.from_dict(record["rounding"]),
+            "codings": {name: Coding(**_with_tuples(coding)) for name, coding in record["codings"].items()},
+            "context": {},
+        }
+        return cls(**(_with_tuples(record) | restored))
+
+
+def plain(value: Any) -> Any:
+    """A copy made only of JSON's own types."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(item) for item in value]
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    return value
+
+
+def _with_tuples(record: Mapping[str, Any]) -> dict[str, Any]:
+    def freeze(value: Any) -> Any:
+        return tuple(map(freeze, value)) if isinstance(value, list) else value
+
+    return {key: freeze(value) for key, value in record.items()}

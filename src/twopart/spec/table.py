@@ -1,0 +1,96 @@
+"""The door for a user's frame: its columns by name, as pandas Series, whatever library it came from."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from twopart.errors import InputError
+from twopart.spec.expressions import quote
+
+
+class Table:
+    """A read-only view of a pandas or polars frame."""
+
+    def __init__(self, data: Any) -> None:
+        self._frame: Any = data
+        if isinstance(data, pd.DataFrame):
+            self.index, self.value_labels = data.index, data.attrs.get("value_labels", {})
+        else:
+            try:
+                self._frame = nw.from_native(data, eager_only=True)
+            except TypeError:
+                raise InputError(
+                    f"data must be a pandas or polars DataFrame, not a {type(data).__name__}. "
+                    "Read a file with twopart.read(), and collect a lazy frame first."
+                ) from None
+            self.index, self.value_labels = pd.RangeIndex(len(self._frame)), {}
+        self._keys = {str(key): key for key in self._frame.columns}
+        self._counts = Counter(map(str, self._frame.columns))
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._keys
+
+    def __getitem__(self, name: str) -> pd.Series:
+        self.require([name])
+        column = self._frame[self._keys[name]]
+        return column if isinstance(column, pd.Series) else _to_pandas(column)
+
+    def require(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self:
+                raise InputError(f"The data have no column {name!r}. {self._way_out(name)}")
+            if self._counts[name] > 1:
+                raise InputError(f"The data have {self._counts[name]} columns named {name!r}. Rename them.")
+
+    def row(self, position: int) -> str:
+        """A row as the user would find it."""
+        name = self.index[position]
+        if isinstance(name, int | np.integer) and name == position:
+            return f"row {position} (counting from 0)"
+        return f"row {name} (at position {position}, counting from 0)"
+
+    def _way_out(self, name: str) -> str:
+        if name in self.index.names:
+            return "It is in the index: make it a column with data.reset_index()."
+        simplified = {_simplify(column): column for column in self._keys}
+        close = difflib.get_close_matches(_simplify(name), simplified, n=1, cutoff=0.7)
+        close = close or [key for key in simplified if _simplify(name) in key.split()]
+        if close:
+            column = simplified[close[0]]
+            spelling = "" if quote(column) == column else f" In a formula, write {quote(column)}."
+            return f"Did you mean {column!r}?{spelling}"
+        shown = ", ".join(list(self._keys)[:30]) + ", ..." * (len(self._keys) > 30)
+        return f"The columns are: {shown}."
+
+
+def _simplify(name: str) -> str:
+    """The name without case, accents, signs or stray spaces."""
+    letters = (char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    return "".join(char if char.isalnum() else " " for char in letters).casefold().strip()
+
+
+def _to_pandas(column: nw.Series[Any]) -> pd.Series:
+    """By way of NumPy, since `to_pandas` needs pyarrow."""
+    dtype = column.dtype
+    if isinstance(dtype, nw.Enum | nw.Categorical):
+        levels = list(dtype.categories) if isinstance(dtype, nw.Enum) else None
+        return pd.Series(pd.Categorical(column.cast(nw.String).to_numpy(), categories=levels))
+    if isinstance(dtype, nw.Decimal):
+        column = column.cast(nw.Float64)
+    elif isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return pd.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+    elif dtype.is_integer() and column.null_count():
+        # As floats, long ids would merge.
+        return pd.Series(pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy()))
+    elif dtype.is_nested():
+        raise InputError(f"Column {column.name!r} holds lists or records. A model needs single values.")
+    return pd.Series(column.to_numpy())
