@@ -15,6 +15,7 @@ from twopart.files.dates import parse_dates
 from twopart.files.layout import tidy_text
 from twopart.files.numerals import CURRENCIES, MISSING, plain_number
 
+_USUAL_MARK = {",": ".", ";": ","}  # By separator.
 _MOST_LEVELS = 50  # With more, a column holds ids or free text.
 
 
@@ -54,7 +55,7 @@ class _Cells:
 
 
 def typed_frame(
-    cells: pd.DataFrame, decimal: str | None, notes: list[str], comma_separated: bool = False
+    cells: pd.DataFrame, decimal: str | None, notes: list[str], separator: str = ""
 ) -> pd.DataFrame:
     """Give a type to each column of objects. The index holds the line numbers, for messages."""
     written = {name: _Cells(column) for name, column in cells.items() if column.dtype == object}
@@ -62,7 +63,7 @@ def typed_frame(
     if any(dtype.kind == "f" for dtype in cells.dtypes):
         marks.add(".")
     # Among dot decimals in a comma-separated file, "1,3" is a list of answers or a slip.
-    if comma_separated and "." in marks:
+    if separator == "," and "." in marks:
         decimal = decimal or "."
 
     columns = {}
@@ -70,7 +71,7 @@ def typed_frame(
         if name not in written:
             columns[name] = column.reset_index(drop=True)
         elif written[name].numeric:
-            spellings = _plain_spellings(written[name], decimal, marks, comma_separated)
+            spellings = _plain_spellings(written[name], decimal, marks, separator)
             columns[name] = _numbers(written[name], spellings, notes)
         else:
             columns[name] = _words(written[name], notes)
@@ -78,26 +79,32 @@ def typed_frame(
 
 
 def _plain_spellings(
-    column: _Cells, decimal: str | None, file_marks: set[str], comma_separated: bool
+    column: _Cells, decimal: str | None, file_marks: set[str], separator: str
 ) -> list[str | None]:
-    if decimal == ",":
-        for entry, (dot, comma) in enumerate(zip(column.dot, column.comma, strict=True)):
-            if dot and not comma and "," in column.texts[entry]:
-                raise InputError(
-                    f"{column.texts[entry]!r} on line {column.line_of(entry)}, in column {column.name!r}, "
-                    'cannot be read with a decimal comma. Correct it, or set `decimal` to ".".'
-                )
-    if decimal:
-        return column.dot if decimal == "." else column.comma
-    marks = column.marks or file_marks
+    """Each entry as a plain number, or None. Those like 1,234 follow their column, or else the file."""
+    if decimal == ".":
+        return column.dot
+    marks = {decimal} if decimal else column.marks or file_marks
+    if not marks and separator == ",":
+        marks = {"."}
     spellings = []
     for entry, (text, dot, comma) in enumerate(zip(column.texts, column.dot, column.comma, strict=True)):
-        undecided = dot and comma and dot != comma and len(marks) != 1
-        if undecided and (marks or not comma_separated or "," in text):
-            raise InputError(
-                f"{text!r} on line {column.line_of(entry)}, in column {column.name!r}, could be "
-                f'{dot} or {comma}. Set `decimal` to "." for the first or "," for the second.'
-            )
+        if dot and comma and dot != comma:
+            written = "." if "." in text else ","
+            if decimal:
+                settled = written == "," or "." not in column.marks
+            elif written in marks:
+                settled = len(marks) == 1
+            else:  # Reading thousands takes more evidence: another column's 1.10 may be an id.
+                settled = bool(column.marks or (file_marks and written != _USUAL_MARK.get(separator)))
+            if not settled:
+                way_out = "Give the whole column one decimal mark."
+                if not decimal:
+                    way_out = 'Set `decimal` to "." for the first or "," for the second.'
+                raise InputError(
+                    f"{text!r} on line {column.line_of(entry)}, in column {column.name!r}, "
+                    f"could be {dot} or {comma}. {way_out}"
+                )
         spellings.append((comma or dot) if marks == {","} else (dot or comma))
     return spellings
 
@@ -136,37 +143,35 @@ def _ids_that_would_merge(plain: list[str], values: np.ndarray) -> tuple[str, st
 
 
 def _words(column: _Cells, notes: list[str]) -> pd.Series:
-    texts = list(column.texts)
+    texts = column.texts
     if all(text.lower() in ("true", "false") for text in texts):
         truths = column.spread(pd.array([text.lower() == "true" for text in texts], dtype="boolean"))
         return truths if truths.hasnans else truths.astype(bool)
     if (dates := parse_dates(texts)) is not None:
         return column.spread(dates)
 
-    alike = defaultdict(list)
-    for entry, text in enumerate(texts):
-        alike[text.casefold()].append(entry)
-    for word, entries in alike.items() if len(alike) <= _MOST_LEVELS else ():
-        spellings = dict.fromkeys(texts[entry] for entry in entries)
-        if len(spellings) == 1:
+    alike: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for text, count in zip(texts, column.counts, strict=True):
+        uses = alike[text.casefold().rstrip(".")]
+        uses[text] = uses.get(text, 0) + count
+    merged, apart = {}, []
+    for word, uses in alike.items():
+        if len(uses) == 1:
             continue
-        found = f"column {column.name!r} has {' and '.join(map(repr, spellings))}"
+        found = f"column {column.name!r} has {' and '.join(map(repr, uses))}"
         # Case can carry meaning in short codes and in ids: Aa and AA, xKq and xkQ.
-        typed = all(
-            text in (text.lower(), text.upper(), text.title(), text.capitalize()) for text in spellings
-        )
-        if typed and word.replace(" ", "").replace("-", "").isalpha() and (len(word) > 2 or word == "no"):
-            commonest = texts[max(entries, key=lambda entry: column.counts[entry])]
+        typed = all(text in (text.lower(), text.upper(), text.title(), text.capitalize()) for text in uses)
+        spelled_out = word.replace(" ", "").replace("-", "").isalpha() and (len(word) > 2 or word == "no")
+        if typed and spelled_out and len(alike) <= _MOST_LEVELS:
+            commonest = max(uses, key=uses.__getitem__)
+            merged.update(dict.fromkeys(uses, commonest))
             notes.append(f"{found}, which were all read as {commonest!r}.")
-            for entry in entries:
-                texts[entry] = commonest
         else:
-            notes.append(f"{found}, which were kept apart. If they are one level, spell them alike.")
-    if len(alike) > _MOST_LEVELS:
-        pairs = ({texts[entry] for entry in entries} for entries in alike.values() if len(entries) > 1)
-        if pair := next((sorted(pair) for pair in pairs if len(pair) > 1), None):
-            notes.append(
-                f"column {column.name!r} has entries that differ only in case, such as {pair[0]!r} and "
-                f"{pair[1]!r}, which were kept apart. If they are the same, spell them alike."
-            )
+            apart.append(found)
+    if apart:
+        notes.append(
+            f"{apart[0]}, which were kept apart (such cases: {len(apart)}). "
+            "If they are one, spell them alike."
+        )
+    texts = [merged.get(text, text) for text in texts]
     return column.spread(pd.Index(texts))

@@ -16,7 +16,8 @@ import pandas as pd
 
 from twopart.errors import InputError
 from twopart.files.columns import typed_frame
-from twopart.files.layout import HEAD_ROWS, find_header, name_columns, without_extra_rows
+from twopart.files.extra_rows import without_extra_rows
+from twopart.files.layout import HEAD_ROWS, find_header, name_columns
 from twopart.files.numerals import MISSING, is_number
 
 _SEPARATORS = "\t;|, "  # In order of preference: commas and spaces also occur inside cells.
@@ -25,7 +26,7 @@ _HINT = re.compile(r'"?sep=(.)"?[,;\t]*\r?$', re.IGNORECASE)
 # Before 3.1, pandas' default parser can be off in the last digits; from 3.1 on, the option is deprecated.
 _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
-_FIX_ROW = "Put quotes around cells that hold the separator, and give every column a name."
+_FIX_ROW = "Put quotes around cells that hold the separator, and name every column, row names included."
 
 
 def read_delimited(file: Path, decimal: str | None, encoding: str | None, notes: list[str]) -> pd.DataFrame:
@@ -46,7 +47,7 @@ def read_delimited(file: Path, decimal: str | None, encoding: str | None, notes:
     cells = _cells(data, separator, max(map(len, rows[header:])), lines_above)
     _check_rows(cells, data, separator, len(names), notes)
     cells = without_extra_rows(name_columns(cells, names), notes)
-    return typed_frame(cells, decimal, notes, comma_separated=separator == ",")
+    return typed_frame(cells, decimal, notes, separator)
 
 
 def _contents(file: Path) -> bytes:
@@ -62,7 +63,8 @@ def _contents(file: Path) -> bytes:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
+    era = chardet.EncodingEra.MODERN_WEB  # Among all encodings, a lone £ is taken for a DOS letter.
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1, encoding_era=era)["encoding"]
     way_out = 'Set `encoding` to the one it was saved in, such as "utf-8" or "cp1252".'
     try:
         text = data.decode(encoding) if encoding else "\0"
@@ -72,7 +74,9 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not {encoding} text. {way_out}") from None
     if "\0" in text:
-        raise InputError("it is not text. Give it the extension of its real format, or export it again.")
+        raise InputError(
+            "it holds NUL or other bytes that are not text. Check its format and export it again."
+        )
     # Old Windows programs end a file with Ctrl-Z.
     return text.lstrip("\ufeff").rstrip("\r\n\x1a").encode()
 
@@ -160,6 +164,10 @@ def _spelling_matters(column: pd.Series, padded: bool) -> bool:
         return True
     if column.dtype.kind == "i":
         return padded
+    # Ids are positive, and neither 0.5 nor 1234.5 can be written with a thousands point.
+    fractions = np.abs(values[np.abs(values - np.rint(values)) > 0])
+    if (values <= 0).any() and ((fractions < 1) | (fractions > 1000)).any():
+        return False
     return np.array_equal(values, values.round(4), equal_nan=True)
 
 

@@ -7,8 +7,14 @@ MISSING = frozenset(
 )
 CURRENCIES = "$€£¥₹"
 
-_INTEGER = re.compile(r"-?[0-9]+")
+# Shortcuts for the commonest entries: plain numbers, and those with the other decimal mark.
+_PLAIN = {mark: re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?") for mark in ".,"}
+_NEVER = {
+    mark: re.compile(rf"-?[0-9]+[{other}](?![0-9]{{3}}$)[0-9]+") for mark, other in ((".", ","), (",", "."))
+}
 _CURRENCY = re.compile(rf"^([-+]?)[{CURRENCIES}]\s*|\s*[{CURRENCIES}]$")
+# (12.50) and 12.50- are negative. Without decimals they may be labels, such as (1) or 65-.
+_ACCOUNTING = re.compile(r"^(?=.*\d[.,]\d)(?:\((.+)\)|(.+)-)$")
 _GROUPING = " \xa0\u202f\u2009'’"
 
 
@@ -25,10 +31,13 @@ _TO_PLAIN = {".": str.maketrans("", "", "," + _GROUPING), ",": str.maketrans(","
 
 def plain_number(text: str, mark: str) -> str | None:
     """`text` as Python spells numbers, given the decimal mark; None if it is no number with that mark."""
-    if _INTEGER.fullmatch(text):
-        return text
+    if _PLAIN[mark].fullmatch(text):
+        return text.replace(",", ".")
+    if _NEVER[mark].fullmatch(text):
+        return None
     if not _PATTERNS[mark].fullmatch(text):
-        text = _CURRENCY.sub(r"\1", text.replace("−", "-"), count=1)
+        text = _ACCOUNTING.sub(r"-\1\2", text.replace("−", "-"))
+        text = _CURRENCY.sub(r"\1", text, count=1)
         if not _PATTERNS[mark].fullmatch(text):
             return None
     return text.translate(_TO_PLAIN[mark]).removeprefix("+")

@@ -64,9 +64,7 @@ def read_labelled(file: Path, encoding: str | None, catalog: Path | None) -> pd.
         column = _plain(column.astype("float32") if single else column)
         if pd.api.types.infer_dtype(column) == "string":
             column = column.str.strip()
-            # Blank is how these programs store missing text.
-            missing = {"", *_missing_text(file, name, options)} if "sav" in suffix else {""}
-            column = column.mask(column.isin(missing))
+            column = column.mask(column == "")  # Blank is how these programs store missing text.
         if names := _level_names(labels.get(name, {}), numeric=column.dtype.kind in "iuf"):
             recorded[name] = names
             codes = sorted(column.dropna().unique())
@@ -77,14 +75,6 @@ def read_labelled(file: Path, encoding: str | None, catalog: Path | None) -> pd.
     result = pd.DataFrame(columns)
     result.attrs["value_labels"] = recorded
     return result
-
-
-def _missing_text(file: Path, name: str, options: dict[str, str]) -> list[str]:
-    """The declared missing codes of an SPSS text column, which pyreadstat leaves in the data."""
-    import pyreadstat
-
-    _, meta = pyreadstat.read_sav(str(file), metadataonly=True, user_missing=True, **options)
-    return [str(codes["lo"]).strip() for codes in meta.missing_ranges.get(name, [])]
 
 
 def _catalog_beside(file: Path) -> Path | None:

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,15 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 
 from twopart.errors import InputError
 from twopart.files.columns import typed_frame
-from twopart.files.layout import HEAD_ROWS, find_header, name_columns, without_extra_rows
+from twopart.files.extra_rows import without_extra_rows
+from twopart.files.layout import HEAD_ROWS, find_header, name_columns
 
 
 def read_workbook(file: Path, sheet: str | int | None, decimal: str | None, notes: list[str]) -> pd.DataFrame:
     # Opened from the stream, the format comes from the contents and not from the extension.
     with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-        rows = _rows(_choose_sheet(book, sheet))
+        merges = file.suffix.lower() not in (".ods", ".xlsb")  # calamine cannot see theirs.
+        rows = _rows(_choose_sheet(book, sheet, merges), merges)
     header = find_header([[str(cell) for cell in row] for row in rows[:HEAD_ROWS]])
     body = rows[header + 1 :]
     lines = pd.RangeIndex(header + 2, len(rows) + 1)
@@ -23,11 +26,12 @@ def read_workbook(file: Path, sheet: str | int | None, decimal: str | None, note
     return typed_frame(without_extra_rows(cells, notes), decimal, notes)
 
 
-def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None, merges: bool) -> CalamineSheet:
+    load = partial(book.get_sheet_by_name, load_merged_cells=merges)
     sheets = [entry for entry in book.sheets_metadata if entry.typ == SheetTypeEnum.WorkSheet]
     names = [entry.name for entry in sheets]
     if sheet is None:
-        visible = [book.get_sheet_by_name(e.name) for e in sheets if e.visible == SheetVisibleEnum.Visible]
+        visible = [load(e.name) for e in sheets if e.visible == SheetVisibleEnum.Visible]
         filled = [candidate for candidate in visible if candidate.height]
         if not filled:
             raise InputError("no visible sheet holds data. Check that it was saved in full, or set `sheet`.")
@@ -36,17 +40,17 @@ def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None) -> CalamineSh
             raise InputError(f"several sheets hold data: {listed}. Set `sheet` to the one you want.")
         return filled[0]
     if str(sheet) in names and isinstance(sheet, str):
-        return book.get_sheet_by_name(sheet)
+        return load(sheet)
     if str(sheet).isdecimal() and int(sheet) < len(names):
-        return book.get_sheet_by_name(names[int(sheet)])
+        return load(names[int(sheet)])
     raise InputError(f"there is no sheet {sheet!r}. Set `sheet` to one of {', '.join(map(repr, names))}.")
 
 
-def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+def _rows(sheet: CalamineSheet, merges: bool) -> list[list[Any]]:
     rows = [[_cell(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
     # An id merged down over a subject's rows is stored in the first of them only.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
-        if left == right and top < len(rows) and left < len(rows[top]) and top > 0:
+    for (top, left), (bottom, right) in (merges and sheet.merged_cell_ranges) or []:
+        if left == right and top < len(rows) and left < len(rows[top]) and top > 0:  # Not a heading.
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
     return rows
