@@ -16,6 +16,8 @@ Flags = NDArray[np.bool_]
 EXACT, SINGLE, PRINTED = PRECISIONS = (1e-12, 2.5e-7, 6e-6)
 # Typical amounts of this many steps have six significant digits.
 VERY_MANY_STEPS = 1e5
+# A finest step with fewer of the rows than this is not a way of rounding, but a few exceptions.
+STRAY_SHARE = 0.025
 
 _CANCELLATION = 1e-8  # in steps: a difference of clock times carries the error of the larger numbers
 _LEAST_EVIDENCE = 10.0  # log odds against fitting a grid by chance
@@ -43,10 +45,15 @@ def concentration(positions: Floats, multiple: float | Floats) -> Floats:
 
     It is zero where the step does not divide the position. A step need not be a whole number of units:
     thirds written to two decimals have `multiple` 33.3, and divide 33, 67 and 100. A multiple halfway
-    between two positions (0.25 to one decimal) may be written as either, so each gets half.
+    between two positions (0.25 to one decimal) goes up in some programs and to the even one in others.
     """
-    distance = np.abs(positions - multiple * np.rint(positions / multiple))
-    return multiple * (0.5 * (distance < 0.499) + 0.5 * (distance < 0.501))
+    exact = multiple * np.rint(positions / multiple)
+    distance = np.abs(positions - exact)
+    fits = (distance < 0.499).astype(np.float64)
+    halfway = (distance >= 0.499) & (distance < 0.501)
+    if halfway.any():
+        fits += halfway * (0.5 * (np.abs(positions) > np.abs(exact)) + 0.5 * (positions % 2 == 0))
+    return multiple * fits
 
 
 def tidy(step: float, precision: float = 1e-14) -> float:
@@ -84,8 +91,12 @@ def find_grid(values: Floats, counts: Integers) -> Grid | None:
         # Any column of printed numbers has some that end early.
         if covered < 0.98 and (typical >= VERY_MANY_STEPS * grid.unit or holds.sum() < 3):
             continue
-        if best is not None and best.precision != PRINTED and _only_strays_left(held, counts):
-            break
+        if (
+            best is not None
+            and best.precision != PRINTED
+            and _are_strays(held, holds, counts, best.unit / grid.unit)
+        ):
+            continue
         if _evidence(grid, sizes[~held], holds[~held], fitted=best is None) > _LEAST_EVIDENCE:
             best, held = grid, holds
     return best
@@ -114,8 +125,8 @@ def _sample_sizes(values: Floats, counts: Integers) -> tuple[Floats, Integers]:
 def _candidate_units(commonest: Floats, typical: float, precision: float) -> Iterator[float]:
     """Powers of ten, and ever finer common divisors of the commonest values."""
     top = floor(log10(typical)) + 1
-    finest = max(typical * precision * 10, typical * 1e-7)
-    yield from (unit for power in range(top - 8, top + 1) if (unit := float(f"1e{power}")) >= finest)
+    finest = max(typical * precision * 10, min(typical, float(np.ptp(commonest))) * 1e-7)
+    yield from (unit for power in range(top - 12, top + 1) if (unit := float(f"1e{power}")) >= finest)
     # Several starts, as the commonest value may itself be a stray, such as an imputed mean.
     for unit in commonest[:3].tolist():
         misfits = commonest
@@ -143,15 +154,22 @@ def _denominator(ratio: float, tolerance: float) -> int:
     return 1
 
 
-def _only_strays_left(held: Flags, counts: Integers) -> bool:
-    left = int((~held).sum())
-    return left <= min(3, held.sum() / 2) and bool(counts[~held].sum() <= 0.01 * counts.sum())
+def _are_strays(held: Flags, finer_holds: Flags, counts: Integers, refinement: float) -> bool:
+    """Whether the values left over are too few to justify a grid that is `refinement` times finer."""
+    if held.sum() < 3 or counts[~held].sum() > STRAY_SHARE * counts.sum():
+        return False
+    left = finer_holds[~held]
+    return bool(refinement > 30 or left.mean() < 0.5 or len(left) <= min(3, held.sum() / 3))
 
 
 def _evidence(grid: Grid, sizes: Floats, holds: Flags, *, fitted: bool) -> float:
     """Log odds that some of these distinct values are on the grid by more than chance."""
     if not holds.any():
         return -inf
+    # Values that the tolerance puts on one position count once.
+    position = np.where(holds, np.rint(sizes / grid.unit), np.nan)
+    first = np.diff(position, prepend=np.nan) != 0
+    sizes, holds = sizes[first], holds[first]
     share = float(holds.mean())
     odds = share * holds / np.minimum(2 * grid.slack(sizes), 1) + 1 - share
     total = float(np.log(odds).sum())

@@ -12,6 +12,7 @@ from twopart.errors import InputError
 from twopart.spec.grid import (
     EXACT,
     PRECISIONS,
+    STRAY_SHARE,
     VERY_MANY_STEPS,
     Flags,
     Floats,
@@ -27,7 +28,6 @@ from twopart.spec.shares import fit_shares, pool_rows, shares_by_subject, subjec
 from twopart.spec.steps import Digits, choose_steps
 
 _LEAST_WEIGHT = 0.005  # a lighter component of a row costs as much as any other, and changes nothing
-_STRAY_SHARE = 0.025
 _LEAST_AMOUNTS = 5
 _MOST_GIVEN_STEPS = 20
 
@@ -78,7 +78,7 @@ class Rounding:
 
     @classmethod
     def from_dict(cls, d: dict[str, Any]) -> "Rounding":
-        return cls(**d | {"steps": tuple(d["steps"]), "shares": tuple(d["shares"])})
+        return replace(cls(**d), steps=tuple(d["steps"]), shares=tuple(d["shares"]))
 
     def intervals(self, amounts: Floats, subject: Integers, *, positive: bool) -> Intervals:
         """The intervals of any whole subjects' amounts. Without steps there are no components."""
@@ -91,7 +91,7 @@ class Rounding:
         index = np.rint(values[:, None] / steps)
         if positive:
             likelihoods[index < 1] = 0
-        off_grid = ~likelihoods.any(axis=1)
+        off_grid = likelihoods.sum(axis=1) == 0
         if self.strays:
             likelihoods[likelihoods[:, 1:].any(axis=1), 0] = 0
 
@@ -154,24 +154,23 @@ def find_rounding(amounts: Floats, subject: Integers, requested: object = "auto"
     values, counts = np.unique(amounts, return_counts=True)
     if steps is not None:
         rounding = _check_given(steps, values)
-        return _with_shares(rounding, values, counts, _index_of(amounts, values), subject)
+        return _with_shares(rounding, values, counts, np.searchsorted(values, amounts), subject)
 
     grid = find_grid(values, counts) if len(amounts) >= _LEAST_AMOUNTS else None
     if grid is None:
         return Rounding()
     held = grid.holds(values)
-    positions, position = np.unique(np.rint(values[held] / grid.unit), return_inverse=True)
-    # From here on all values off the grid are alike, so they share the last index.
-    value = _index_of(amounts, values[held])
-    on_grid = slice(None) if held.all() else value < held.sum()
-    digits = Digits.count(positions, position[value[on_grid]], subject[on_grid])
-    multiples = choose_steps(digits)
+    positions, first = np.unique(np.rint(values[held] / grid.unit), return_index=True)
+    on_grid = slice(None) if held.all() else grid.holds(amounts)
+    value = _index_of(np.rint(amounts[on_grid] / grid.unit), positions)
+    digits = Digits.count(positions, value, subject[on_grid])
+    multiples = choose_steps(digits, tenths=grid.unit == 0.1)
     if _too_fine_to_matter(digits, multiples):
         return Rounding()
 
     found = tuple(tidy(float(multiple) * grid.unit) for multiple in multiples)
     rounding = Rounding(found, written_in=grid.unit, precision=grid.precision)
-    rounding = _with_shares(rounding, values[held], counts[held], value[on_grid], subject[on_grid])
+    rounding = _with_shares(rounding, values[held][first], digits.counts, value, subject[on_grid])
     return (
         rounding if held.all() else _with_strays(rounding, values[~held], counts[~held].sum() / len(amounts))
     )
@@ -216,10 +215,14 @@ def _check_given(steps: tuple[float, ...], values: Floats) -> Rounding:
     )
 
 
-def _index_of(amounts: Floats, values: Floats) -> Integers:
-    """Each amount's index in the ascending `values`, or their number where it is not among them."""
-    index = np.searchsorted(values, amounts)
-    index[np.append(values, np.nan)[index] != amounts] = len(values)
+def _index_of(rows: Floats, positions: Floats) -> Integers:
+    """Each row's index in the ascending whole `positions`. For millions of rows a table beats a search."""
+    span = min(int(positions[-1] - positions[0]) + 1, len(rows))
+    table = np.searchsorted(positions, positions[0] + np.arange(span))
+    offsets = (rows - positions[0]).astype(np.int64)
+    index = table.take(offsets, mode="clip")
+    beyond = offsets >= span
+    index[beyond] = np.searchsorted(positions, rows[beyond])
     return index
 
 
@@ -245,10 +248,10 @@ def _with_shares(
         return replace(rounding, shares=(1 / len(steps),) * len(steps))
     likelihoods = rounding._likelihoods(values)
     shares, _ = fit_shares(*pool_rows(likelihoods / steps[0], counts))
-    strays = bool(rounding.source == "found" and shares[0] < _STRAY_SHARE and steps[0] == rounding.written_in)
+    strays = bool(rounding.source == "found" and shares[0] < STRAY_SHARE and steps[0] == rounding.written_in)
     skip = int(strays)
     divides = likelihoods[:, skip:] > 0
-    regular = divides.any(axis=1)[value] if strays else slice(None)
+    regular = (divides.sum(axis=1) > 0)[value] if strays else slice(None)
     of_subjects = shares_by_subject(steps[skip:], divides, value[regular], subject[regular])
     if of_subjects is not None:
         shares[skip:] = of_subjects * (1 - shares[:skip].sum())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twopart.spec.grid import Floats, Integers, concentration, weighted_quantile
+from twopart.spec.grid import Flags, Floats, Integers, concentration, weighted_quantile
 from twopart.spec.shares import fit_shares, pool_rows
 
 # Clocks, weeks and coins, as multiples of any of their own finer steps.
@@ -25,9 +25,10 @@ _CUT_SHORT = sorted(
 
 _LEAST_GAIN = 5.0  # in the log-likelihood of the digits
 _LEAST_Z = 3.5  # of the heaps over their neighbours
-_LEAST_Z_WITHOUT_TALLEST = 2.5
+_LEAST_Z_OF_A_PART = 2.5
 _LEAST_EXCESS = 0.1  # the part of the heaps that is not expected, so that huge samples do not find trifles
-_MOST_REPEATS = 6
+_CLEAR_EXCESS = 0.4  # more than the curve of a broad distribution gives one heap
+_MOST_REPEATS = 10
 _MOST_STEPS = 10
 
 
@@ -56,13 +57,13 @@ class Digits:
         return np.where(self.positions[index] == positions, self.counts[index], 0.0)
 
 
-def choose_steps(digits: Digits) -> Floats:
+def choose_steps(digits: Digits, *, tenths: bool) -> Floats:
     """The supported steps in ascending order. The grid's own step is among them only if a value needs it."""
     ladder = _ladder(digits)
     table, counts = _patterns(digits, ladder)
 
-    def supported(rung: int, others: list[int], shares: Floats, without: float) -> bool:
-        if not _is_heaped(digits, ladder[rung], ladder[others], shares):
+    def supported(rung: int, others: list[int], shares: Floats, without: float, final: bool = False) -> bool:
+        if not _is_heaped(digits, ladder[rung], ladder[others], shares, final=final):
             return False
         return fit_shares(table[:, [*others, rung]], counts)[1] - without > _LEAST_GAIN
 
@@ -78,10 +79,16 @@ def choose_steps(digits: Digits) -> Floats:
         chosen.append(found)
 
     # An early choice may have stood in for later ones, as 30 does for 10 and 15.
-    for rung in chosen[1:-1]:
+    for rung in chosen[:0:-1] if len(chosen) > 2 else []:
         others = [other for other in chosen if other != rung]
-        if not supported(rung, others, *fit_shares(table[:, others], counts)):
+        if not supported(rung, others, *fit_shares(table[:, others], counts), final=True):
             chosen = others
+    if tenths:
+        # Minutes written as tenths of an hour fall unevenly on the digits: some get 7 of the 60, some 5.
+        rates = fit_shares(table[:, chosen], counts)[0] * ladder[chosen]
+        chosen = [
+            r for r, rate in zip(chosen, rates, strict=True) if not 1 < ladder[r] < 3 or rate > rates[0]
+        ]
     if len(chosen) > 1 and table[:, chosen[1:]].any(axis=1).all():
         chosen = chosen[1:]
     return np.sort(ladder[chosen])
@@ -92,7 +99,7 @@ def _ladder(digits: Digits) -> Floats:
     positions, counts = digits.positions, digits.counts
     whole = np.array(_WHOLE, dtype=np.float64)
     rungs = np.unique(np.concatenate([whole, _main_step(digits) * whole, _CUT_SHORT]))
-    rungs = rungs[(rungs > 1) & (2 * rungs <= positions[-1] - positions[0])]
+    rungs = rungs[(rungs > 1) & (rungs <= positions[-1] - positions[0])]
     if len(positions) > 5000:
         # Heaps are common values, so they survive thinning by rank.
         cumulative = np.cumsum(counts)
@@ -151,14 +158,32 @@ def _by_promise(ratios: Floats, counts: Floats) -> list[int]:
     return [int(rung) for rung in np.argsort(-gain, kind="stable") if gain[rung] > 0.5]
 
 
-def _is_heaped(digits: Digits, step: float, others: Floats, shares: Floats) -> bool:
+def _divide(steps: Floats, coarser: float) -> Flags:
+    ratios = coarser / steps
+    return (np.abs(ratios - np.rint(ratios)) < 1e-9) | (steps == 1)
+
+
+def _is_heaped(digits: Digits, step: float, others: Floats, shares: Floats, *, final: bool) -> bool:
     """Whether the multiples of `step` stand above their neighbours by more than the other steps explain.
+
+    Neighbours on the next finer step are the best counted; those on the grid follow a steep shape best.
+    """
+    finer = others[_divide(others, step) & (shares > 0.02)]
+    distances = {float(finer.max(initial=1)), float(finer.min()) if len(finer) else 1.0}
+    # Heaps shared with a rival say little: those at 60 and 120 are no reason to add 20 to 30. They count
+    # during the search, though, where 10 would otherwise be hidden by its neighbour 15, and 15 by 10.
+    rivals = others[~_divide(others, step) & (shares > 0) & final]
+    return any(_stands_out(digits, step, apart, others, shares, rivals) for apart in distances)
+
+
+def _stands_out(
+    digits: Digits, step: float, apart: float, others: Floats, shares: Floats, rivals: Floats
+) -> bool:
+    """Test the multiples of `step` against the positions `apart` below and above them.
 
     The digits alone mistake the shape of a narrow distribution for heaping. Neighbours share the shape
     except at a mode, so the evidence may not rest on the tallest heap alone.
     """
-    ratios = step / others
-    apart = others[(np.abs(ratios - np.rint(ratios)) < 1e-9) & (ratios > 1)].max(initial=1.0)
     lowest, highest = digits.positions[[0, -1]]
     # Every multiple that is occupied or has an occupied neighbour. The ends may be a floor and a ceiling.
     nearest = step * np.rint(digits.positions / step)
@@ -182,24 +207,30 @@ def _is_heaped(digits: Digits, step: float, others: Floats, shares: Floats) -> b
     excess = seen[:, 0] - chance * total
     dispersion = np.average(digits.dispersion[near], weights=digits.counts[near])
     shared_neighbours = 4 / 3 if step < 2.5 * apart else 1
-    variance = chance * (1 - chance) * total * dispersion * shared_neighbours + 1e-12
-    if excess.sum() < _LEAST_Z * np.sqrt(variance.sum()):
-        return False
+    variance = chance * (1 - chance) * total * dispersion * shared_neighbours
 
-    tallest = int(np.argmax(excess))
-    rest = np.arange(len(centres)) != tallest
-    surplus = excess / np.maximum(1 - chance, 1e-12)
-    if (
-        excess[rest].sum() > _LEAST_Z_WITHOUT_TALLEST * np.sqrt(variance[rest].sum())
-        and surplus[rest].sum() > _LEAST_EXCESS * seen[rest, 0].sum()
-    ):
+    def z(heaps: Flags | slice) -> float:
+        return float(excess[heaps].sum() / np.sqrt(variance[heaps].sum() + 1e-12))
+
+    def unexpected(heaps: Flags) -> float:
+        return float(excess[heaps].sum() / ((1 - chance[heaps]) @ seen[heaps, 0] + 1e-12))
+
+    own = concentration(np.rint(centres)[:, None], rivals).sum(axis=1) == 0
+    if z(slice(None)) < _LEAST_Z or z(own) < _LEAST_Z_OF_A_PART:
+        return False
+    # Without the shared heaps, the tallest that is left may be the mode.
+    lower = own & (excess < excess[own].max())
+    if len(rivals) and z(lower) < _LEAST_Z_OF_A_PART and unexpected(own) < _CLEAR_EXCESS:
+        return False
+    tallest = np.arange(len(centres)) == np.argmax(excess)
+    if z(~tallest) > _LEAST_Z_OF_A_PART and unexpected(~tallest) > _LEAST_EXCESS:
         return True
     # A step larger than most amounts has one heap, its first multiple, which is far from their mode.
-    elsewhere = np.abs(digits.positions - step) > 0.501
+    elsewhere = digits.positions != round(step)
     return bool(
-        centres[tallest] == step
+        centres[tallest][0] == round(step) >= 3
         and lowest > 0
-        and weighted_quantile(digits.positions[elsewhere], digits.counts[elsewhere], 0.75) < step
-        and surplus[tallest] > 0.4 * seen[tallest, 0]
-        and excess[tallest] > _LEAST_Z * np.sqrt(variance[tallest])
+        and weighted_quantile(digits.positions[elsewhere], digits.counts[elsewhere], 2 / 3) < step
+        and unexpected(tallest) > _CLEAR_EXCESS
+        and z(tallest) > _LEAST_Z
     )
