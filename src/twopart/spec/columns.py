@@ -1,6 +1,6 @@
 """A user's column to one of four kinds: number, boolean, factor or date."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,7 @@ from pandas.api.types import infer_dtype
 
 from twopart.errors import InputError
 from twopart.spec.functions import level_name
-
-if TYPE_CHECKING:
-    from twopart.spec.table import Table
+from twopart.spec.table import Table
 
 # A factor's categories are always text. Gaps are NaN, NaT or the code -1.
 Column = np.ndarray | pd.Categorical
@@ -19,7 +17,7 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta")
 
 
-def find_kind(table: "Table", name: str, *, may_mix: bool = False) -> str:
+def find_kind(table: Table, name: str, *, may_mix: bool = False) -> str:
     """Text that is mostly numbers counts as numbers, so that its stray words are reported.
 
     With `may_mix`, text that has any words is a factor.
@@ -51,7 +49,7 @@ def kind_of(values: Column) -> str:
     return {"b": "boolean", "M": "date", "m": "date"}.get(values.dtype.kind, "number")
 
 
-def read_column(table: "Table", name: str, kind: str) -> Column:
+def read_column(table: Table, name: str, kind: str) -> Column:
     """The column as the given kind. It may share memory with the user's frame."""
     series = table[name]
     if kind == "factor":
@@ -84,14 +82,12 @@ def as_dates(series: pd.Series, name: str) -> np.ndarray:
 def as_factor(series: pd.Series, name: str = "") -> pd.Categorical:
     """A categorical keeps its order, and anything else is sorted. Blank text is a gap."""
     if isinstance(series.dtype, pd.CategoricalDtype):
-        codes, distinct = series.array.codes, series.dtype.categories  # type: ignore[attr-defined]
+        codes, distinct = series.array.codes, series.dtype.categories
     else:
         codes, distinct = distinct_values(series, name)
-    text = (
-        distinct if infer_dtype(distinct) == "string" else pd.Index(map(level_name, distinct), dtype=object)
-    )
+    text = distinct if infer_dtype(distinct) == "string" else pd.Index(list(map(level_name, distinct)))
     # Values that read the same, such as 1 and "1", are one level.
-    merged, levels = pd.factorize(text.where(text.str.strip() != ""))
+    merged, levels = pd.factorize(text.where(text.astype(str).str.strip() != ""))
     if len(levels) < len(distinct):
         codes = np.append(merged, -1)[codes]
     return pd.Categorical.from_codes(codes, levels, validate=False)
@@ -112,7 +108,7 @@ def distinct_values(series: pd.Series, name: str) -> tuple[np.ndarray, pd.Index]
 
 def _parse_numbers(text: pd.Index) -> np.ndarray:
     """NaN for each word."""
-    stripped = text.str.strip().to_numpy(dtype=object)
+    stripped = text.astype(str).str.strip().to_numpy(dtype=object)
     numbers = np.array(pd.to_numeric(stripped, errors="coerce"), dtype=np.float64)
     # pandas only says which are numbers, as its own parser can miss the last digit.
     found = ~np.isnan(numbers)
@@ -120,7 +116,7 @@ def _parse_numbers(text: pd.Index) -> np.ndarray:
     return numbers
 
 
-def _as_numbers(table: "Table", name: str, series: pd.Series) -> np.ndarray:
+def _as_numbers(table: Table, name: str, series: pd.Series) -> np.ndarray:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return series.to_numpy()
     if infer_dtype(series, skipna=True) in (*_NUMBERS, "boolean"):

@@ -48,7 +48,8 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> np.ndarray:
 
 
 def _clip(x: Any, a_min: Any = None, a_max: Any = None) -> np.ndarray:
-    return np.clip(numeric(x), *(None if bound is None else numeric(bound) for bound in (a_min, a_max)))
+    lower, upper = -np.inf if a_min is None else a_min, np.inf if a_max is None else a_max
+    return np.clip(numeric(x), numeric(lower), numeric(upper))
 
 
 def _round(x: Any, decimals: int = 0) -> np.ndarray:

@@ -16,7 +16,6 @@ from twopart.spec.expressions import (
     SUBJECT_CALLS,
     calls,
     function_name,
-    inputs,
     label,
     lags,
     mean_column,
@@ -48,7 +47,11 @@ def matrices(spec: Specification, frame: pd.DataFrame, context: Mapping[str, Any
     """
     table = Table(frame)
     roots = [parse(text) for text in _predictors(spec)]
-    needed = [name for name in (*inputs(roots), *spec.subject_means) if name in spec.kinds]
+    derived = spec.kinds.keys() - set(spec.variables)
+    means = [
+        mean_column(call) for call in calls(roots, derived).values() if function_name(call) in SUBJECT_CALLS
+    ]
+    needed = [name for name in (*names(roots, derived), *lags(roots, derived), *means) if name in spec.kinds]
     columns = {name: read_column(table, name, spec.kinds[name]) for name in needed}
     builder = _Builder(spec, table, Evaluator(columns, len(table), spec.learned, _scope(spec, context)))
     return Matrices(
@@ -88,7 +91,7 @@ def prepare(
     kinds = {name: spec.kinds[name] for name in (*needed, *supplied)}
     blank = Evaluator({}, 0, dict(spec.learned), _scope(spec, context))
     selection = select_rows(table, roots, kinds, subject, blank)
-    for call in calls(roots).values():
+    for call in calls(roots, skip=supplied).values():
         if function_name(call) in SUBJECT_CALLS and mean_column(call) not in selection.values.columns:
             means = _subject_means(spec, call, selection, need_response, fitted)
             selection.values.columns[mean_column(call)] = means[selection.subject]

@@ -102,7 +102,7 @@ class Specification:
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
         designs = record["designs"]
-        restored = {
+        restored: dict[str, Any] = {
             "arguments": Arguments(**_with_tuples(record["arguments"])),
             "designs": {name: Design(**_with_tuples(designs[name])) for name in DESIGNS if name in designs},
             "effects": tuple(Effect(**_with_tuples(effect)) for effect in record["effects"]),

@@ -87,7 +87,7 @@ def _to_pandas(column: nw.Series[Any]) -> pd.Series:
     if isinstance(dtype, nw.Decimal):
         column = column.cast(nw.Float64)
     elif isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        return pd.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+        return pd.Series(pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(dtype.time_zone))
     elif dtype.is_integer() and column.null_count():
         # As floats, long ids would merge.
         return pd.Series(pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy()))

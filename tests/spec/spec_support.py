@@ -1,0 +1,37 @@
+"""A small diary, and shorthands for the tests of formulas and designs."""
+
+import numpy as np
+import pandas as pd
+
+from twopart.spec.learning import learn
+from twopart.spec.matrices import matrices
+from twopart.spec.specification import Arguments
+
+
+def diary(subjects=30, days=6, seed=0):
+    rng = np.random.default_rng(seed)
+    n = subjects * days
+    return pd.DataFrame(
+        {
+            "id": np.repeat(np.arange(subjects), days),
+            "day": np.tile(np.arange(1, days + 1), subjects),
+            "y": rng.lognormal(size=n) * (rng.random(n) < 0.7),
+            "x": rng.normal(size=n),
+            "z": rng.uniform(1, 5, size=n),
+            "f": rng.choice(["b", "a", "c"], n),
+            "g": rng.choice(["u", "v"], n),
+            "h": rng.choice(["p", "q", "r", "s"], n),
+        }
+    )
+
+
+def learned(formula, data=None, *, positive=True, context=None, **arguments):
+    data = diary() if data is None else data
+    return learn(Arguments(formula, **arguments), data, positive=positive, context=context)
+
+
+def design(formula, data=None, part="amount", **options):
+    """One part's design as a frame, indexed by position in the data."""
+    spec, rows = learned(formula, data, **options)
+    values = matrices(spec, rows.frame).fixed[part]
+    return pd.DataFrame(values, columns=spec.designs[part].columns, index=rows.position).sort_index()
