@@ -175,6 +175,13 @@ def test_exact_reports_among_heaped_ones(exact):
     assert_allclose(rounding.shares, shares, atol=0.03)
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_amount_too_large_to_count_in_steps_is_a_stray():
+    amounts, subject = diary([10])
+    amounts[0] = 1e30
+    assert find(amounts, subject).steps[1:] == (10,)
+
+
 def test_the_shape_alone_gives_no_coarse_step():
     rng = np.random.default_rng(3)
     for seed in range(300):

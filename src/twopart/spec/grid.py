@@ -37,7 +37,8 @@ class Grid:
 
     def holds(self, amounts: Floats) -> Flags:
         position = amounts / self.unit
-        return np.abs(position - np.rint(position)) <= self.slack(amounts)
+        # Past 15 digits every float is whole, and no position can be counted.
+        return (np.abs(position - np.rint(position)) <= self.slack(amounts)) & (np.abs(position) < 1e15)
 
 
 def concentration(positions: Floats, multiple: float | Floats) -> Floats:
