@@ -1,0 +1,71 @@
+"""Standard errors and intervals for the parameters of a maximum."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from twopart.errors import InputError
+from twopart.estimation.estimate import Maximum, Status
+
+
+def check_level(level: float) -> float:
+    if not isinstance(level, float) or not 0 < level < 1:
+        raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    return level
+
+
+def critical_value(level: float) -> float:
+    return NormalDist().inv_cdf((1 + check_level(level)) / 2)
+
+
+def standard_errors(estimate: Maximum) -> np.ndarray:
+    return np.where(estimate.has(Status.FREE), np.linalg.norm(estimate.root, axis=1), np.nan)
+
+
+def covariance(estimate: Maximum) -> np.ndarray:
+    root = np.where(estimate.has(Status.FREE)[:, None], estimate.root, np.nan)
+    return root @ root.T
+
+
+def wald_intervals(estimate: Maximum, level: float) -> np.ndarray:
+    """(parameters, 2). Variances are on the log scale already; correlations go through Fisher's z."""
+    critical, values = critical_value(level), estimate.values
+    reach = critical * standard_errors(estimate)[:, None] * np.array([-1.0, 1.0])
+    bounds = values[:, None] + reach
+    inside = estimate.layout.is_correlation & estimate.has(Status.FREE)
+    r = values[inside, None]
+    bounds[inside] = np.tanh(np.arctanh(r) + reach[inside] / (1 - r**2))
+    for position, profile in estimate.profiles.items():
+        infinite = estimate.shown[position]
+        bounds[position] = sorted((_finite_end(profile, critical**2 / 2, -infinite), infinite))
+    return bounds
+
+
+def _finite_end(profile: np.ndarray, loss: float, unbounded: float) -> float:
+    if len(profile) < 2:
+        return unbounded
+    # Linear in the log of the loss, between the two nearest points or beyond the last two.
+    after = int(np.clip(np.searchsorted(profile[:, 0], loss), 1, len(profile) - 1))
+    (first_loss, first), (second_loss, second) = profile[after - 1 : after + 1]
+    return first + (second - first) * np.log(loss / first_loss) / np.log(second_loss / first_loss)
+
+
+def tidy(estimate: Maximum, level: float) -> pd.DataFrame:
+    errors, bounds = standard_errors(estimate), wald_intervals(estimate, level)
+    statistic = estimate.values / errors
+    # Correlations are tested on the scale of their intervals, so that the two agree.
+    inside = estimate.layout.is_correlation & estimate.has(Status.FREE)
+    r = estimate.values[inside]
+    statistic[inside] = np.arctanh(r) * (1 - r**2) / errors[inside]
+    columns = {
+        "estimate": estimate.shown,
+        "std_error": errors,
+        "statistic": statistic,
+        "p_value": [math.erfc(abs(z) / math.sqrt(2)) for z in statistic],
+        "conf_low": bounds[:, 0],
+        "conf_high": bounds[:, 1],
+        "status": [str(status) for status in estimate.status],
+    }
+    return pd.DataFrame(columns, index=estimate.layout.index).reset_index()

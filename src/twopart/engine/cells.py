@@ -1,0 +1,126 @@
+"""Merge a subject's rows that the model cannot tell apart, and describe each such cell to the kernel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from twopart.engine import columns as col
+from twopart.engine.families import Family
+
+# The working model needs two finite ends, so it sees an interval from zero as this long on the log scale.
+_WORKING_LENGTH_FROM_ZERO = 1.5
+
+
+class Channel(NamedTuple):
+    """How one predictor or loading arises on each row; see `kernel`."""
+
+    target: int
+    base: np.ndarray  # (rows,)
+    design: np.ndarray  # (rows, count)
+    first: int
+
+
+class Intervals(Protocol):
+    """Rounded amounts, each (rows, components): a row's likelihood is Σ weight · P(low < y ≤ high) / step."""
+
+    @property
+    def low(self) -> np.ndarray: ...
+    @property
+    def high(self) -> np.ndarray: ...
+    @property
+    def step(self) -> np.ndarray: ...
+    @property
+    def weight(self) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class CellTable:
+    subject: np.ndarray  # (cells,), nondecreasing
+    data: np.ndarray  # (cells, columns)
+    channels: np.ndarray  # (channels, 4)
+
+
+def _merge(
+    subject: np.ndarray, columns: np.ndarray, priority: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cell, and each cell's first row. A subject's cells come in order of `priority`."""
+    key = columns @ np.sqrt(np.arange(2, columns.shape[1] + 2) + np.pi)
+    order = np.lexsort((key, subject) if priority is None else (key, priority, subject))
+    ordered = columns[order]
+    new = np.ones(len(order), dtype=bool)
+    new[1:] = (np.diff(subject[order]) != 0) | (ordered[1:] != ordered[:-1]).any(axis=1)
+    cell = np.empty(len(order), dtype=np.int64)
+    cell[order] = np.cumsum(new) - 1
+    return cell, order[new]
+
+
+def _covariates(channels: Sequence[Channel], rows: int) -> np.ndarray:
+    return np.column_stack([np.empty((rows, 0)), *(part for c in channels for part in (c.base, c.design))])
+
+
+def _table(
+    subject: np.ndarray, outcome: np.ndarray, covariates: np.ndarray, channels: Sequence[Channel]
+) -> CellTable:
+    described, column = [], outcome.shape[1]
+    for channel in channels:
+        described.append((channel.target, column, channel.first, channel.design.shape[1]))
+        column += 1 + channel.design.shape[1]
+    return CellTable(
+        subject, np.hstack([outcome, covariates]), np.array(described, dtype=np.int64).reshape(-1, 4)
+    )
+
+
+def occurrence_cells(subject: np.ndarray, occurred: np.ndarray, channels: Sequence[Channel]) -> CellTable:
+    covariates = _covariates(channels, len(subject))
+    cell, first = _merge(subject, covariates, None)
+    counts = np.column_stack([np.bincount(cell, occurred), np.bincount(cell, ~occurred)])
+    return _table(subject[first], counts, covariates[first], channels)
+
+
+def amount_cells(
+    subject: np.ndarray,
+    amounts: np.ndarray,
+    intervals: Intervals | None,
+    channels: Sequence[Channel],
+    family: Family,
+) -> CellTable:
+    covariates = _covariates(channels, len(subject))
+    if intervals is None:
+        cell, first = _merge(subject, covariates, None)
+        outcome = np.zeros((len(first), col.LOG_JACOBIAN + 1))
+        counts = outcome[:, col.COUNT] = np.bincount(cell)
+        values = family.transform(amounts)
+        outcome[:, col.CENTRE], outcome[:, col.SPREAD] = family.summarise(values, cell, counts)
+        if family.positive:
+            outcome[:, col.LOG_JACOBIAN] = -np.bincount(cell, values) / counts
+    else:
+        # Lanes work in step, so costly cells are put first in every subject.
+        cost = np.count_nonzero(intervals.weight, axis=1) + 10 * (intervals.low == 0).any(axis=1)
+        cell, first = _merge(subject, np.column_stack([covariates, amounts]), -cost)
+        outcome = _describe_intervals(intervals, first, family)
+        outcome[:, col.COUNT] = np.bincount(cell)
+    return _table(subject[first], outcome, covariates[first], channels)
+
+
+def _describe_intervals(intervals: Intervals, rows: np.ndarray, family: Family) -> np.ndarray:
+    low, high = family.transform(intervals.low[rows]), family.transform(intervals.high[rows])
+    weight = intervals.weight[rows] / intervals.step[rows]
+    components = low.shape[1]
+    # One component more than is used, so that the kernel's loop always meets a weight of zero.
+    outcome = np.zeros((len(rows), col.INTERVALS + 3 * (components + 1)))
+    for place, values in enumerate((np.maximum(low, col.UNBOUNDED), high, weight)):
+        outcome[:, col.INTERVALS + place : -3 : 3] = values
+    outcome[:, col.LOWEST], outcome[:, col.HIGHEST] = (
+        np.maximum(low.min(axis=1), col.UNBOUNDED),
+        high.max(axis=1),
+    )
+
+    length = np.where(np.isinf(low), _WORKING_LENGTH_FROM_ZERO, high - low)
+    middle, mass = high - length / 2, weight * length
+    total = mass.sum(axis=1)
+    centre = outcome[:, col.CENTRE] = (mass * middle).sum(axis=1) / total
+    outcome[:, col.BLUR] = (mass * (length**2 / 12 + (middle - centre[:, None]) ** 2)).sum(axis=1) / total
+    outcome[:, col.LOG_JACOBIAN] = np.log(total)
+    return outcome

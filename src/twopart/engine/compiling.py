@@ -1,0 +1,69 @@
+"""Compile kernels on first use, and keep them on disk."""
+
+import hashlib
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+
+from twopart.engine.tables import ROW_FUNCTION
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_LOCK = threading.RLock()
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of a kernel, callable from compiled code only."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+@cache
+def _engine_fingerprint() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+class _Announcer(event.Listener):
+    """Says once that the wait is compilation. Loading from the cache raises no compile event."""
+
+    announced = False
+
+    def on_start(self, _: Any) -> None:
+        if not _Announcer.announced:
+            _Announcer.announced = True
+            print(
+                "twopart: compiling for this machine (once only, under 30 s) ...", file=sys.stderr, flush=True
+            )
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def _build(function: Callable[..., Any], decorator: Callable[..., Any]) -> Any:
+    # Numba's cache notices edits to a function's own file, but not to the pieces it inlines from others.
+    function.__qualname__ = f"{function.__name__}_{_engine_fingerprint()}"
+    with event.install_listener("numba:run_pass", _Announcer()):
+        return decorator(function)
+
+
+@cache
+def _kernel(function: Callable[..., Any], signature: Any) -> Any:
+    if signature is ROW_FUNCTION:
+        return _build(function, numba.cfunc(signature, cache=True, **_OPTIONS))
+    return _build(function, numba.njit(signature, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS))
+
+
+def compiled(function: Callable[..., Any], signature: Any) -> Any:
+    """`function`, compiled for one signature and callable from Python without the GIL."""
+    with _LOCK:
+        return _kernel(function, signature)
+
+
+def address(row_function: Callable[..., Any] | None) -> int:
+    """Where the kernel finds a link's or a family's function."""
+    return 0 if row_function is None else compiled(row_function, ROW_FUNCTION).address

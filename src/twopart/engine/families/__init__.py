@@ -1,0 +1,12 @@
+"""Families of amounts. Each module here but `base` declares one, as `FAMILY`, and is named after it."""
+
+import pkgutil
+from importlib import import_module
+
+from twopart.engine.families.base import Family
+
+FAMILY_NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if module.name != "base")
+
+
+def get_family(name: str) -> Family:
+    return import_module(f"{__name__}.{name}").FAMILY

@@ -1,0 +1,62 @@
+"""Normal amounts: the location is their mean, and the scale their log variance."""
+
+import numpy as np
+
+from twopart.engine import columns as col
+from twopart.engine.families.base import Array, Family
+from twopart.engine.lanes import any_of, at_least, magnitude, splat, where
+from twopart.engine.special import LOG_ROOT_TWO_PI, exp, log, mills_ratio
+from twopart.engine.tables import Table
+
+
+def _prepare(size: int, data: Table, work: Table) -> None:
+    for cell in range(size):
+        work[cell, col.PREPARED] = exp(-0.5 * work[cell, col.SCALE])
+
+
+def _interval_density(size: int, data: Table, work: Table) -> None:
+    for cell in range(size):
+        location, per_sd, count = work[cell, col.LOCATION], work[cell, col.PREPARED], data[cell, col.COUNT]
+        # Densities are relative to the highest that the intervals reach, so that a far tail cannot underflow.
+        gap = per_sd * at_least(
+            at_least(data[cell, col.LOWEST] - location, location - data[cell, col.HIGHEST]), 0.0
+        )
+        log_peak = -0.5 * gap * gap
+        mass = by_location = by_scale = splat(0.0)
+        column = col.INTERVALS
+        while any_of(data[cell, column + 2] > 0.0):
+            low, high = (data[cell, column] - location) * per_sd, (data[cell, column + 1] - location) * per_sd
+            weight = data[cell, column + 2]
+            at_low, at_high = exp(-0.5 * low * low - log_peak), exp(-0.5 * high * high - log_peak)
+            below, above = at_low * mills_ratio(magnitude(low)), at_high * mills_ratio(magnitude(high))
+            between = where(high < 0.0, above - below, np.sqrt(2 * np.pi) - above - below)
+            mass += weight * where(low > 0.0, below - above, between)
+            by_location += weight * (at_low - at_high)
+            by_scale += weight * (low * at_low - high * at_high)
+            column += 3
+        mass = at_least(mass, 1e-200)
+        work[cell, col.VALUE] = count * (log_peak - LOG_ROOT_TWO_PI + log(mass))
+        share = count / mass
+        work[cell, col.DERIVATIVE + col.LOCATION] = share * by_location * per_sd
+        work[cell, col.DERIVATIVE + col.SCALE] = 0.5 * share * by_scale
+        work[cell, col.CURVATURE] = count
+
+
+def _summarise(values: Array, cell: Array, counts: Array) -> tuple[Array, Array]:
+    mean = np.bincount(cell, values) / counts
+    return mean, np.bincount(cell, (values - mean[cell]) ** 2) / counts
+
+
+FAMILY = Family(
+    name="normal",
+    positive=False,
+    location_meaning="mean of {y}",
+    scale_meaning="log variance of {y}",
+    scale_ratio_name="variance ratio",
+    ratio_name=None,
+    prepare=_prepare,
+    density=None,
+    interval_density=_interval_density,
+    summarise=_summarise,
+    draw=lambda random, location, scale: random.normal(location, np.exp(scale / 2)),
+)

@@ -1,0 +1,123 @@
+"""Find each subject's posterior mode, from scratch, so that the likelihood is a function of the parameters alone."""
+
+from twopart.engine import columns as col
+from twopart.engine import gaussian
+from twopart.engine.compiling import inline
+from twopart.engine.gaussian import LINEAR
+from twopart.engine.lanes import Lanes, any_of, at_least, magnitude, splat, where
+from twopart.engine.pack import Pack, amount_log_density, occurrence_log_density, set_scale
+from twopart.engine.tables import Table, scratch
+from twopart.limits import MAX_EFFECTS
+
+_MOST_STEPS = 60
+# The step after this one is taken unchecked, so the nodes are centred far more closely than its root suggests.
+_SQUARED_STEP_IN_SDS = 3e-3
+# Newton's direction leaves out how the curvature changes, so a good step may lose this much.
+_ALLOWED_LOSS = 0.05
+_LONGEST_SCALE_STEP = 2.0
+
+
+@inline
+def _expand_occurrence(pack: Pack, u: Table, local: Table) -> Lanes:
+    value = occurrence_log_density(pack, u)
+    work = pack.occurrence.work
+    for cell in range(pack.occurrence.size):
+        slope, curvature = work[cell, col.DERIVATIVE], work[cell, col.CURVATURE]
+        work[cell, col.TOUCH] = work[cell, col.LOCATION]
+        work[cell, col.TOUCH_SLOPE] = slope
+        work[cell, col.TOUCH_CURVATURE] = curvature
+        gaussian.observe(local, pack.effects, work, cell, col.ON_U, slope, curvature)
+    return value
+
+
+@inline
+def _expand_amount(pack: Pack, u: Table, local: Table) -> Lanes:
+    set_scale(pack, u)
+    value = amount_log_density(pack, u)
+    work = pack.amount.work
+    for cell in range(pack.amount.size):
+        slope, precision = work[cell, col.DERIVATIVE], work[cell, col.PRECISION]
+        work[cell, col.TOUCH] = work[cell, col.LOCATION]
+        work[cell, col.TOUCH_SLOPE] = slope / precision
+        work[cell, col.TOUCH_CURVATURE] = work[cell, col.CURVATURE]
+        gaussian.observe(
+            local, pack.amount_stop, work, cell, col.ON_U, slope, precision * work[cell, col.CURVATURE]
+        )
+        # A larger scale flattens the slope by location.
+        for column in range(pack.scale_stop):
+            cross = work[cell, col.SHARE] * slope * work[cell, col.ON_U + MAX_EFFECTS + column]
+            for row in range(pack.amount_stop):
+                term = cross * work[cell, col.ON_U + row]
+                local[max(row, column), min(row, column)] += term * (2.0 if row == column else 1.0)
+    return value
+
+
+@inline
+def _expand_scale(pack: Pack, local: Table) -> None:
+    """Add the scale's terms, with the amount's effects integrated out: a joint mode would sit too low."""
+    size, data, work = pack.amount
+    root = scratch(MAX_EFFECTS, MAX_EFFECTS)
+    gaussian.covariance_root(local, pack.scale_stop, pack.amount_stop, root)
+    for cell in range(size):
+        variance = splat(0.0)
+        for column in range(pack.scale_stop, pack.amount_stop):
+            sd = splat(0.0)
+            for row in range(column, pack.amount_stop):
+                sd += work[cell, col.ON_U + row] * root[row, column]
+            variance += sd * sd
+        leverage = variance * work[cell, col.PRECISION] * work[cell, col.CURVATURE]
+        share, slope = work[cell, col.SHARE], work[cell, col.DERIVATIVE + col.SCALE]
+        curvature = at_least(share * (slope + 0.5 * share * data[cell, col.COUNT]), 0.0)
+        slope += 0.5 * share * leverage
+        gaussian.observe(local, pack.scale_stop, work, cell, col.ON_U + MAX_EFFECTS, slope, curvature)
+
+
+@inline
+def find_mode(pack: Pack, posterior: Table, site: Table) -> Lanes:
+    """Newton's method, with steps halved in the lanes that lose by them. Returns the log posterior's height.
+
+    `posterior` becomes the eliminated Gaussian approximation of all u. `site` becomes that of the scale's and the
+    amount's u from the prior and the occurrence alone. Each cell keeps its touching quadratic.
+    """
+    u, step = scratch(MAX_EFFECTS, 1), scratch(MAX_EFFECTS, 1)
+    taken = scratch(MAX_EFFECTS, 1)
+    for k in range(pack.effects):
+        u[k] = taken[k] = 0.0
+    best = height = splat(-1e300)
+    for attempt in range(_MOST_STEPS):
+        gaussian.set_standard(posterior, pack.effects)
+        height = _expand_occurrence(pack, u, posterior)
+        for k in range(pack.effects):
+            posterior[k, LINEAR] -= u[k]
+            height -= 0.5 * u[k] * u[k]
+        gaussian.eliminate(posterior, pack.amount_stop, pack.effects)
+        gaussian.copy(posterior, site, pack.amount_stop)
+        height += _expand_amount(pack, u, posterior)
+        height += gaussian.eliminate(posterior, pack.scale_stop, pack.amount_stop)
+        _expand_scale(pack, posterior)
+        gaussian.eliminate(posterior, 0, pack.scale_stop)
+
+        distance, shrink = splat(0.0), splat(1.0)
+        for k in range(pack.effects):
+            step[k] = gaussian.conditional_mean(posterior, k, step)
+            in_sds = posterior[k, LINEAR] / posterior[k, k]
+            distance += in_sds * in_sds
+            if k < pack.scale_stop:
+                shrink = at_least(shrink, magnitude(step[k]) * (1 / _LONGEST_SCALE_STEP))
+        gained = height > best - _ALLOWED_LOSS
+        if attempt == _MOST_STEPS - 1 or not any_of(where(gained, distance, 1.0) > _SQUARED_STEP_IN_SDS):
+            break
+        best = where(gained, height, best)
+        for k in range(pack.effects):
+            taken[k] = where(gained, step[k] / shrink, 0.5 * taken[k])
+            u[k] += where(gained, taken[k], -taken[k])
+
+    # Both Gaussians were in steps from u. Restate them in u itself.
+    for row in range(pack.effects):
+        posterior[row, LINEAR] += u[row]
+        for column in range(row):
+            posterior[row, LINEAR] += posterior[row, column] * u[column]
+    for row in range(pack.amount_stop):
+        for column in range(pack.amount_stop):
+            site[row, LINEAR] += site[max(row, column), min(row, column)] * u[column]
+    return height

@@ -1,0 +1,33 @@
+"""A ladder of one-dimensional quadrature rules, from one node to hundreds."""
+
+import numpy as np
+
+_GAUSS_HERMITE_SIZES = (1, 3, 4, 5, 7, 9, 11, 14, 18, 23)
+_TRAPEZOID_SIZES = (31, 43, 61, 87, 125, 181, 261, 381)
+
+
+def _gauss_hermite(size: int) -> tuple[np.ndarray, np.ndarray]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(size)
+    return nodes, np.log(weights) + nodes**2 / 2
+
+
+def _stretched_trapezoid(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """A posterior that needs this many nodes has a sharp edge or a long tail.
+
+    Gauss–Hermite gains on both only with the root of its size. Even steps through a sinh do so in proportion.
+    """
+    stretch, reach = 3.0, 6 + size / 5
+    grid, step = np.linspace(-1, 1, size, retstep=True)
+    span = np.arcsinh(reach / stretch)
+    return stretch * np.sinh(span * grid), np.log(stretch * span * step * np.cosh(span * grid))
+
+
+SIZES = np.array(_GAUSS_HERMITE_SIZES + _TRAPEZOID_SIZES)
+STARTS = np.concatenate([[0], np.cumsum(SIZES)])
+TOP_LEVEL = len(SIZES) - 1
+
+# The rule at level l is NODES[STARTS[l]:STARTS[l + 1]], and ∫ f(x) dx / √(2π) ≈ Σ exp(LOG_WEIGHTS) f(NODES).
+NODES, LOG_WEIGHTS = np.concatenate(
+    [*map(_gauss_hermite, _GAUSS_HERMITE_SIZES), *map(_stretched_trapezoid, _TRAPEZOID_SIZES)], axis=1
+)
+LOG_WEIGHTS -= 0.5 * np.log(2 * np.pi)

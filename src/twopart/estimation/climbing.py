@@ -1,0 +1,124 @@
+"""Quasi-Newton ascent for a log-likelihood whose gradient agrees with its value only to quadrature error.
+
+SciPy's line searches demand more agreement than that, and cannot start from the subjects' scores.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from twopart.estimation.likelihood import Evaluation
+
+# Coordinates are about 1 in size. A direction with less curvature has a standard error above 10: it is flat.
+FLAT = 1e-2
+_LONGEST_STEP = 2.0
+_HALVINGS = 12
+
+
+class Objective(Protocol):
+    def __call__(self, x: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation: ...
+
+
+@dataclass(frozen=True)
+class Position:
+    x: np.ndarray
+    at: Evaluation
+    covariance: np.ndarray  # the current guess at minus the inverse Hessian
+
+    @property
+    def step(self) -> np.ndarray:
+        return self.covariance @ self.at.gradient
+
+    @property
+    def squared_distance(self) -> float:
+        """To the maximum, in standard errors; also twice the log-likelihood left to gain."""
+        return float(self.at.gradient @ self.step)
+
+
+def guess_from_scores(at: Evaluation, subjects: int) -> np.ndarray:
+    """The inverse of the scores' outer product, shrunk towards its diagonal where subjects are few."""
+    assert at.outer is not None
+    size = len(at.outer)
+    return np.linalg.inv(at.outer + np.diag(np.diag(at.outer) * (0.1 * size / subjects + 1e-9) + 1.0))
+
+
+def safe_inverse(information: np.ndarray) -> np.ndarray:
+    """An inverse that always points uphill, and not too far."""
+    curvatures, axes = np.linalg.eigh(information)
+    return axes / np.maximum(np.abs(curvatures), FLAT) @ axes.T
+
+
+def search(
+    objective: Objective, start: Position, step: np.ndarray, noise: float, *, outer: bool = False
+) -> tuple[np.ndarray, Evaluation] | None:
+    """A point along `step` that is higher, as far as the quadrature's `noise` lets one tell."""
+    step = step / max(1.0, np.abs(step).max() / _LONGEST_STEP)
+    for _ in range(_HALVINGS):
+        at, promised = objective(start.x + step, outer=outer), float(start.at.gradient @ step)
+        gain = at.value - start.at.value
+        # The gradients at both ends also measure the gain, and more finely when it is tiny.
+        if gain > 0.05 * abs(promised) or (
+            gain > -noise and (promised + at.gradient @ step) / 2 > 0.05 * promised
+        ):
+            return start.x + step, at
+        parabola = promised / (2 * (promised - gain)) if np.isfinite(gain) and promised > gain else 0.0
+        step = step * np.clip(parabola, 0.1, 0.5)
+    return None
+
+
+def approach(
+    objective: Objective, x: np.ndarray, subjects: int, watch: Callable[[np.ndarray], None]
+) -> Position:
+    """Far from the maximum curvature changes quickly, so take it afresh from the scores at each step."""
+    at = objective(x, outer=True)
+    position = Position(x, at, guess_from_scores(at, subjects))
+    for _ in range(12):
+        if position.squared_distance < max(len(x), 0.02 * subjects):
+            break
+        if (found := search(objective, position, position.step, 0.0, outer=True)) is None:
+            break
+        position = Position(*found, guess_from_scores(found[1], subjects))
+        watch(position.x)
+    return position
+
+
+def climb(
+    objective: Objective,
+    position: Position,
+    *,
+    squared_distance: float,
+    noise: float,
+    steps: int,
+    watch: Callable[[np.ndarray], None],
+) -> Position:
+    """BFGS, until the maximum seems this near, the steps are spent, or no higher point can be found."""
+    for _ in range(steps):
+        if position.squared_distance <= squared_distance:
+            break
+        if (found := search(objective, position, position.step, noise)) is None:
+            break
+        x, at = found
+        moved, turned, covariance = x - position.x, position.at.gradient - at.gradient, position.covariance
+        # Powell's damping keeps the guess positive definite where the surface curves the wrong way.
+        expected = position.at.gradient * (position.at.gradient @ moved) / position.squared_distance
+        if (bend := turned @ moved) < 0.2 * (expected_bend := expected @ moved):
+            turned = expected + (turned - expected) * 0.8 * expected_bend / (expected_bend - bend)
+        projector = np.eye(len(x)) - np.outer(moved, turned) / (turned @ moved)
+        position = Position(
+            x, at, projector @ covariance @ projector.T + np.outer(moved, moved) / (turned @ moved)
+        )
+        watch(x)
+    return position
+
+
+def observed_information(objective: Objective, position: Position) -> np.ndarray:
+    """Minus the Hessian, by differences of the gradient along the axes of the current guess."""
+    variances, axes = np.linalg.eigh(position.covariance)
+    lengths = np.minimum(2e-3 * np.sqrt(np.maximum(variances, 1e-20)), 2e-4)
+    changes = [position.at.gradient - objective(position.x + step).gradient for step in (axes * lengths).T]
+    rotated = axes.T @ np.array(changes).T / lengths
+    # Each entry is measured twice. The longer step, along the flatter axis, measures it with less noise.
+    weights = np.maximum(variances, 1e-20)[None, :] + np.zeros_like(rotated)
+    return axes @ ((rotated * weights + (rotated * weights).T) / (weights + weights.T)) @ axes.T

@@ -1,0 +1,87 @@
+"""Each subject's random effects given its data, by importance sampling around its posterior mode.
+
+The effects are standardised: z ~ Normal(0, R) in the specification's order, before any SD multiplies them.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from twopart.engine import tables
+from twopart.engine.lanes import WIDTH
+from twopart.estimation.likelihood import UserLikelihood
+from twopart.spec.layout import triangular_root
+
+_NUMBERS_AT_ONCE = 4_000_000
+_PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19])
+# A logistic proposal of this scale is about as wide as a standard normal, with tails that cover a skewed posterior.
+_PROPOSAL_SCALE = 0.65
+
+
+def _proposal(uniforms: np.ndarray) -> np.ndarray:
+    """(points, effects, lanes) of uniforms to the kernel's table of points and their log densities."""
+    points = tables.zeros(len(uniforms), uniforms.shape[1] + 1)
+    points[:, :-1] = _PROPOSAL_SCALE * (np.log(uniforms) - np.log1p(-uniforms))
+    points[:, -1] = (np.log(uniforms) + np.log1p(-uniforms)).sum(axis=1)
+    return points
+
+
+def even_points(count: int, dimensions: int) -> np.ndarray:
+    """(count, dimensions) in the unit cube, whose every margin is the even grid of midpoints."""
+    steps = np.r_[1 / count, np.sqrt(_PRIMES[[2, 0, 1, 3, 4, 5, 6]]) / np.r_[2, np.ones(6)]][:dimensions]
+    sequence = (np.arange(count)[:, None] + 0.5) * (steps + 0.5 * (np.arange(dimensions) == 1)) % 1
+    return (np.argsort(np.argsort(sequence, axis=0), axis=0) + 0.5) / count
+
+
+def _weigh(
+    likelihood: UserLikelihood,
+    values: np.ndarray,
+    points: np.ndarray,
+    count: int,
+    random: np.random.Generator | None,
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    parameters, order = likelihood.parameters(values), likelihood.order
+    root = triangular_root(likelihood.layout.correlation_matrix(values)[np.ix_(order, order)])[
+        np.argsort(order)
+    ]
+    first_subject, batch = 0, max(_NUMBERS_AT_ONCE // (WIDTH * count * (len(order) + 1)), 1)
+    for block in likelihood.blocks:
+        first_points = np.zeros(block.packs, dtype=np.int64)
+        if random is not None:
+            first_points = random.integers(len(points) - count + 1, size=block.packs)
+        for start in range(0, block.packs, batch):
+            packs = np.arange(start, min(start + batch, block.packs))
+            subjects, found = block.weigh(parameters, points, first_points, count, packs)
+            weights = np.exp(found[..., -1] - found[..., -1].max(axis=1, keepdims=True))
+            yield (
+                first_subject + subjects,
+                found[..., :-1] @ root.T,
+                weights / weights.sum(axis=1, keepdims=True),
+            )
+        first_subject += block.subjects
+
+
+def weighted_effects(
+    likelihood: UserLikelihood, values: np.ndarray, count: int = 512
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Batches of (subject codes, z of shape (subjects, count, effects), weights that sum to 1 in a subject).
+
+    The points are not random, and move smoothly with `values`.
+    """
+    uniforms = np.repeat(even_points(count, len(likelihood.order))[..., None], WIDTH, axis=2)
+    return _weigh(likelihood, values, _proposal(uniforms), count, None)
+
+
+def draw_effects(
+    likelihood: UserLikelihood, draws: np.ndarray, random: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """For each row of parameter `draws`, one draw of z with shape (subjects, effects)."""
+    effects = len(likelihood.order)
+    count = 12 * max(effects, 2)
+    points = _proposal(random.uniform(1e-12, 1 - 1e-12, (max(20_000, 20 * len(draws)), effects, WIDTH)))
+    for values in draws:
+        z = np.empty((likelihood.subjects, effects))
+        for subjects, candidates, weights in _weigh(likelihood, values, points, count, random):
+            chosen = (weights.cumsum(axis=1)[:, :-1] < random.random((len(subjects), 1))).sum(axis=1)
+            z[subjects] = candidates[np.arange(len(subjects)), chosen]
+        yield z

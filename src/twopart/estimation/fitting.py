@@ -1,0 +1,129 @@
+"""Maximum likelihood, from a specification and its rows to an estimate."""
+
+import numpy as np
+
+from twopart.estimation import notes
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.climbing import FLAT
+from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.estimate import Maximum, Status, describe_sample
+from twopart.estimation.identification import check_identified
+from twopart.estimation.likelihood import rows_of
+from twopart.estimation.maximum import Peak, maximise
+from twopart.estimation.one_sided import trace_profile
+from twopart.estimation.problem import Problem, make_problem
+from twopart.estimation.start import start_values
+from twopart.spec.layout import LOG_ZERO
+from twopart.spec.rows import Rows
+from twopart.spec.specification import Specification
+
+# A variance model whose log variances span more than this, and could span more at no loss, has a zero in it.
+_VANISHING_LOG_VARIANCE = 4.0
+
+
+def fit(spec: Specification, rows: Rows) -> Maximum:
+    chunks = Chunks(spec, rows)
+    check_identified(chunks)
+    coordinates = Coordinates(make_problem(chunks))
+    return summarise_peak(coordinates, maximise(coordinates, start_values(coordinates)))
+
+
+def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
+    problem = coordinates.problem
+    spec, values = problem.spec, coordinates.values(peak.x)
+    clustered = spec.subject is not None and not spec.effects
+    root, flat = _covariance_root(coordinates, peak, clustered)
+    status = _find_status(problem, values, flat)
+    root[(status == Status.BOUNDARY) & ((values < LOG_ZERO / 2) | problem.layout.is_correlation)] = 0.0
+
+    determined = problem.likelihood.order[np.diag(coordinates.root(peak.x)) == 0].tolist()
+    found = [
+        *notes.alias_notes(problem, status),
+        *notes.separation_notes(problem, status),
+        *notes.boundary_notes(problem, status, values, determined),
+        *notes.identical_amount_notes(problem),
+    ]
+    if not peak.accurate:
+        found.append(
+            f"The quadrature fell short of its usual accuracy: the log-likelihood may be off by {peak.error:.2g}."
+        )
+    return Maximum(
+        spec=spec,
+        sample=describe_sample(spec, problem.chunks.rows),
+        values=values,
+        status=tuple(status),
+        converged=True,
+        quadrature_error=peak.error,
+        notes=tuple(found),
+        separating=problem.separating,
+        aliases=problem.aliases(),
+        loglike=peak.value,
+        root=root,
+        clustered=clustered,
+        profiles={
+            int(j): trace_profile(problem, int(j), peak.value)
+            for j in np.flatnonzero(status == Status.INFINITE)
+        },
+    )
+
+
+def _covariance_root(coordinates: Coordinates, peak: Peak, clustered: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The reported values' covariance root, and which of them move along a direction that is flat."""
+    curvatures, axes = np.linalg.eigh(peak.information)
+    curved = curvatures > FLAT
+    steps = np.zeros((len(curvatures), len(peak.x)))
+    steps[:, peak.free] = (axes / np.sqrt(np.maximum(curvatures, FLAT))).T
+    lengths = 1e-4 * np.minimum(1.0, 0.1 / np.abs(steps).max(axis=1, initial=1e-300))[:, None]
+    ahead, behind = (
+        np.array([coordinates.values(x) for x in peak.x + side * lengths * steps]) for side in (1, -1)
+    )
+    moves = ((ahead - behind) / (2 * lengths)).T
+    root = moves[:, curved]
+    flat = np.linalg.norm(moves[:, ~curved], axis=1) > np.linalg.norm(root, axis=1) + 1e-6 * np.abs(
+        ahead
+    ).max(axis=0)
+    if clustered:
+        subjects = coordinates.likelihood.subjects
+        outer = steps[curved] @ coordinates.evaluate(peak.x, outer=True).outer @ steps[curved].T
+        spectrum, turn = np.linalg.eigh(outer * subjects / (subjects - 1))
+        root = root @ (turn * np.sqrt(np.maximum(spectrum, 0.0)))
+    return root, flat
+
+
+def _find_status(problem: Problem, values: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    layout, chunk = problem.layout, problem.chunks.first
+    status = np.array([Status.UNDETERMINED if is_flat else Status.FREE for is_flat in flat], dtype=object)
+    for name, span in layout.slices.items():
+        if flat[span].any() and (name == "scale" or name in layout.intercepts):
+            linear = chunk.matrices.fixed[name][rows_of(name, chunk, problem.separating)] @ values[span]
+            if len(linear) and np.ptp(linear) > _VANISHING_LOG_VARIANCE:
+                status[span][flat[span]] = Status.BOUNDARY
+
+    absent = {k for k, position in layout.slopes.items() if values[position] == LOG_ZERO}
+    status[[layout.slopes[k] for k in absent]] = Status.BOUNDARY
+    for name, k in layout.intercepts.items():
+        if (vanished := values[layout.slices[name]] < LOG_ZERO / 2).any() and _is_absent(
+            problem, name, values
+        ):
+            status[layout.slices[name]] = [
+                Status.BOUNDARY if each else Status.UNDETERMINED for each in vanished
+            ]
+            absent.add(k)
+    for pair, position in layout.correlations.items():
+        if absent.intersection(pair):
+            status[position] = Status.UNDETERMINED
+        elif abs(values[position]) > 1 - 1e-12:
+            status[position], values[position] = Status.BOUNDARY, np.sign(values[position])
+
+    status[problem.aliased] = Status.ALIASED
+    if problem.separation is not None:
+        occurrence = status[layout.slices["occurrence"]]
+        occurrence[problem.separation.ambiguous] = Status.UNDETERMINED
+        occurrence[problem.separation.direction != 0] = Status.INFINITE
+    return status
+
+
+def _is_absent(problem: Problem, between: str, values: np.ndarray) -> bool:
+    return bool(
+        np.allclose(values[problem.layout.slices[between]], LOG_ZERO * problem.bases[between].constant)
+    )

@@ -1,0 +1,95 @@
+"""Refuse a model that no amount of climbing could estimate from these rows."""
+
+import numpy as np
+
+from twopart.errors import InputError
+from twopart.estimation.bases import Summary, orthonormal_basis
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.likelihood import rows_of
+from twopart.spec.specification import INTERCEPT, PARTS
+from twopart.wording import listed
+
+_WHAT = {"occurrence": "row", "amount": "positive amount", "scale": "positive amount"}
+
+
+def check_identified(chunks: Chunks) -> None:
+    spec, rows = chunks.spec, chunks.rows
+    has_amount = rows.y > 0 if spec.two_part else np.ones(len(rows.y), dtype=bool)
+    totals, amounts = np.bincount(rows.subject), np.bincount(rows.subject, has_amount)
+    if spec.subject is not None and len(totals) < 2:
+        raise InputError(
+            f"All rows have the same {spec.subject}, so nothing shows how subjects differ. Check that column, or "
+            "leave out the random effects and subject=."
+        )
+    for part in PARTS:
+        members = [k for k, effect in enumerate(spec.effects) if effect.part == part]
+        what = _WHAT[part] if spec.two_part else "row"
+        if members and (totals if part == "occurrence" else amounts).max() < 2:
+            raise InputError(
+                f"No {spec.subject} has more than one {what}, so a random {part} effect cannot be told from the "
+                f"variation within a subject. Leave the (… | {spec.subject}) term out of the {part} formula."
+            )
+        if members and part == "occurrence" and not ((amounts > 0) & (amounts < totals)).any():
+            raise InputError(
+                f"Every {spec.subject} has either only zeros or no zeros, so the variance of the random occurrence "
+                'effect is infinite. Give an occurrence formula without random effects, such as occurrence="~ 1", '
+                "or model the subjects with amounts by occurrence=False."
+            )
+        if any(spec.effects[k].term != INTERCEPT for k in members):
+            _check_slopes(chunks, part, members)
+    if amounts.sum() <= len(spec.designs["amount"].columns):
+        design = np.concatenate([chunk.matrices.fixed["amount"][chunk.has_amount] for chunk in chunks])
+        if orthonormal_basis(Summary(design.shape[1]).add(design)).rank >= len(design):
+            raise InputError(
+                f"The amount formula has as many coefficients as {spec.response} has amounts ({len(design)}), which "
+                "leaves nothing to estimate their variance from. Use fewer terms."
+            )
+
+
+def _check_slopes(chunks: Chunks, part: str, members: list[int]) -> None:
+    """The covariances between a subject's rows must tell the effects' variances and covariances apart."""
+    spec = chunks.spec
+    effects = [spec.effects[k] for k in members]
+    summary = Summary(len(members))
+    for chunk in chunks:
+        summary.add(chunk.matrices.random[np.ix_(rows_of(part, chunk, None), members)])
+    basis = orthonormal_basis(summary)
+    if basis.aliases:
+        raise InputError(
+            f"The random slope of {listed([effects[j].term for j in basis.aliases])} in the {part} part is constant, "
+            "or repeats the part's other random effects. Leave it out."
+        )
+
+    size = len(members)
+    gram = np.zeros((size * size, size * size))
+    for chunk in chunks:
+        used = rows_of(part, chunk, None)
+        z = chunk.matrices.random[np.ix_(used, members)] @ basis.transform
+        own = (z[:, :, None] * z[:, None, :]).reshape(len(z), size * size)
+        sums = (
+            np.add.reduceat(own, np.flatnonzero(np.diff(chunk.subject[used], prepend=-1))) if len(z) else own
+        )
+        pairs = (sums.T @ sums).reshape((size,) * 4).transpose(0, 2, 1, 3).reshape(gram.shape)
+        gram += pairs - own.T @ own
+        if part == "amount":
+            # A row's own variance counts too, as far as the scale model cannot mimic it.
+            scale = chunk.matrices.fixed["scale"][used]
+            scale = scale @ orthonormal_basis(Summary(scale.shape[1]).add(scale)).transform
+            rest = own - scale @ (scale.T @ own) / max(len(own), 1)
+            gram += rest.T @ rest
+    inverse = np.linalg.inv(basis.transform)
+    products = [
+        np.outer(inverse[:, i], inverse[:, j]) + np.outer(inverse[:, j], inverse[:, i])
+        for i in range(size)
+        for j in range(i + 1)
+        if effects[i].block == effects[j].block
+    ]
+    free = np.linalg.qr(np.array(products).reshape(len(products), -1).T)[0]
+    spectrum = np.linalg.eigvalsh(free.T @ gram @ free)
+    if spectrum[0] < 1e-10 * spectrum[-1]:
+        slopes = listed([effect.term for effect in effects if effect.term != INTERCEPT])
+        raise InputError(
+            f"The random slope of {slopes} in the {part} part cannot be estimated: it takes too few values within "
+            f"each {spec.subject}. Leave it out. To let the variance between subjects depend on it, use "
+            f'between={{"{part}": "~ ..."}}.'
+        )

@@ -1,0 +1,170 @@
+"""Find the maximum of a likelihood, to a stated accuracy, with its observed information."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from twopart.estimation import climbing
+from twopart.estimation.climbing import FLAT, Position
+from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.diagnosis import no_maximum, watch_for_runaway
+from twopart.estimation.likelihood import Evaluation, error_allowed
+from twopart.spec.layout import triangular_root
+
+_ROUNDS = 15
+_SQUARED_DISTANCE = 2e-5
+# From this near, one Newton step lands within 0.001 SE, and the information changes by far less than 1%.
+_LAST_SQUARED_STEP = 2e-4
+# The subjects' absolute errors may sum to this share of the promised error of their total.
+_BUDGET_SHARE = 0.6
+_NEGLIGIBLE_LOSS = 2e-4
+
+
+@dataclass(frozen=True)
+class Peak:
+    x: np.ndarray
+    free: np.ndarray  # the coordinates that were not held
+    value: float
+    information: np.ndarray  # of the free coordinates
+    error: float  # of the quadrature, in the value
+    accurate: bool
+
+
+class Restricted:
+    """The likelihood as a function of the free coordinates alone."""
+
+    def __init__(self, coordinates: Coordinates, x: np.ndarray, free: np.ndarray) -> None:
+        self.coordinates, self._x, self.free = coordinates, x, free
+
+    def expand(self, part: np.ndarray) -> np.ndarray:
+        x = self._x.copy()
+        x[self.free] = part
+        return x
+
+    def watch(self, part: np.ndarray) -> None:
+        watch_for_runaway(self.coordinates, self.expand(part))
+
+    def __call__(self, x: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
+        found = self.coordinates.evaluate(self.expand(x), outer=outer, finer=finer)
+        products = None if found.outer is None else found.outer[np.ix_(self.free, self.free)]
+        return Evaluation(found.value, found.gradient[self.free], products)
+
+
+def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = None) -> Peak:
+    """Climb on a cheap rule, finish on an accurate one, and hold what turns out to lie on a boundary."""
+    free = np.ones(len(x), dtype=bool) if free is None else free
+    objective, subjects = Restricted(coordinates, x, free), coordinates.likelihood.subjects
+    if not np.isfinite(objective(x[free]).value):
+        raise no_maximum(coordinates, x)
+    position = climbing.approach(objective, x[free], subjects, objective.watch)
+    near = max(0.5, subjects / 2000)
+    position = climbing.climb(
+        objective, position, squared_distance=near, noise=0.0, steps=60, watch=objective.watch
+    )
+    peak = _finish(objective, position)
+    while (boundary := _nearest_boundary(coordinates, peak)) is not None:
+        objective = Restricted(coordinates, *boundary)
+        kept = objective.free[peak.free]
+        covariance = climbing.safe_inverse(peak.information[np.ix_(kept, kept)])
+        part = boundary[0][objective.free]
+        peak = _finish(objective, Position(part, objective(part), covariance))
+    return peak
+
+
+def _finish(objective: Restricted, position: Position) -> Peak:
+    coordinates = objective.coordinates
+    likelihood = coordinates.likelihood
+    allowed = error_allowed(likelihood.spec, likelihood.subjects)
+    allowed_shift = 0.01 if likelihood.subjects <= 10_000 else 0.1
+    budget, noise = _BUDGET_SHARE * allowed, 0.1 * allowed + 1e-13 * abs(position.at.value)
+
+    def refine(position: Position) -> tuple[Position, float]:
+        error = likelihood.refine(coordinates.parameters(objective.expand(position.x)), budget)
+        return replace(position, at=objective(position.x)), error
+
+    position, error = refine(position)
+    for _ in range(_ROUNDS):
+        refined_at = position
+        position = climbing.climb(
+            objective,
+            position,
+            squared_distance=_SQUARED_DISTANCE,
+            noise=noise,
+            steps=30 + 2 * len(position.x),
+            watch=objective.watch,
+        )
+        finer = objective(position.x, finer=True)
+        change = finer.gradient - position.at.gradient
+        shift, gap = np.sqrt(change @ position.covariance @ change), abs(finer.value - position.at.value)
+        accurate = gap <= allowed / 2 and shift <= allowed_shift
+        moved_far = position.at.value - refined_at.at.value > 2 + likelihood.subjects / 1000
+        if (moved_far or not accurate) and error <= budget:
+            budget = budget if moved_far else min(budget, error) / 3
+            position, error = refine(position)
+            continue
+
+        information = climbing.observed_information(objective, position)
+        if not np.isfinite(information).all():
+            break
+        position = replace(position, covariance=climbing.safe_inverse(information))
+        if (higher := _leave_saddle(objective, position, information)) is not None:
+            position, error = refine(higher)
+        elif position.squared_distance <= _LAST_SQUARED_STEP:
+            # The finer rule's value and gradient are at hand, and better.
+            last = replace(position, at=finer)
+            step = _curved_step(information, finer.gradient)
+            value = last.at.value + 0.5 * step @ finer.gradient
+            return Peak(
+                objective.expand(position.x + step), objective.free, value, information, gap, accurate
+            )
+        elif position.at.value <= refined_at.at.value + noise and position.x is refined_at.x:
+            # No step was possible, so the value and the gradient disagree: both need a finer rule.
+            budget = min(budget, error) / 3
+            position, error = refine(position)
+    raise no_maximum(coordinates, objective.expand(position.x))
+
+
+def _curved_step(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    curvatures, axes = np.linalg.eigh(information)
+    curved = curvatures > 100 * FLAT
+    return axes[:, curved] @ (gradient @ axes[:, curved] / curvatures[curved])
+
+
+def _leave_saddle(objective: Restricted, position: Position, information: np.ndarray) -> Position | None:
+    curvatures, axes = np.linalg.eigh(information)
+    if not len(curvatures) or curvatures[0] > -FLAT:
+        return None
+    axis = axes[:, 0] * (1 if axes[:, 0] @ position.at.gradient >= 0 else -1)
+    longest = min(1.0, 1 / np.sqrt(-curvatures[0]))
+    for length in longest * 0.5 ** np.arange(7):
+        for x in (position.x + length * axis, position.x - length * axis):
+            if (at := objective(x)).value > position.at.value + _NEGLIGIBLE_LOSS / 10:
+                return Position(x, at, position.covariance)
+    return None
+
+
+def _nearest_boundary(coordinates: Coordinates, peak: Peak) -> tuple[np.ndarray, np.ndarray] | None:
+    """The point and the free coordinates after one more effect is found to be absent, or determined by others."""
+    root = coordinates.root(peak.x)
+    curvature = np.zeros(len(peak.x))
+    curvature[peak.free] = np.diag(peak.information)
+    losses = 0.5 * np.abs(coordinates.root(curvature)) * root**2
+    for k in np.flatnonzero(np.diag(losses) < 100 * _NEGLIGIBLE_LOSS):
+        for absent in (True, False):
+            columns = slice(None) if absent else k
+            if not root[k, columns].any() or losses[k, columns].sum() > 100 * _NEGLIGIBLE_LOSS:
+                continue
+            reduced, open_entries = root.copy(), coordinates.root(peak.free.astype(float))
+            reduced[k, columns] = open_entries[k, columns] = 0.0
+            # What later effects had in this column moves into their own.
+            reduced = triangular_root(reduced @ reduced.T)
+            open_entries[:, np.diag(reduced) == 0] = 0.0
+            x = coordinates.with_root(peak.x, reduced)
+            if coordinates.evaluate(x).value < coordinates.evaluate(peak.x).value - _NEGLIGIBLE_LOSS:
+                continue
+            free = coordinates.with_root(peak.free, open_entries) > 0
+            for name in coordinates.problem.layout.intercepts:
+                if absent and coordinates.row_of(name) == k and not coordinates.factor(x)[k].any():
+                    x[coordinates.likelihood.slices[name]] = free[coordinates.likelihood.slices[name]] = 0
+            return x, free
+    return None

@@ -1,0 +1,93 @@
+"""Sentences that tell the user what is special about an estimate."""
+
+import numpy as np
+
+from twopart.estimation.diagnosis import identical_amounts_advice, subjects_with_identical_amounts
+from twopart.estimation.estimate import Status
+from twopart.estimation.problem import Problem
+from twopart.spec.layout import LOG_ZERO, effect_name
+from twopart.spec.specification import INTERCEPT
+from twopart.wording import listed
+
+
+def _named(problem: Problem, chosen: np.ndarray) -> str:
+    return listed(
+        [
+            f"{term} ({part})"
+            for (part, term), wanted in zip(problem.layout.names, chosen, strict=True)
+            if wanted
+        ]
+    )
+
+
+def alias_notes(problem: Problem, status: np.ndarray) -> list[str]:
+    notes = []
+    for name, basis in problem.bases.items():
+        columns, start = problem.spec.designs[name].columns, problem.layout.slices[name].start
+        rows = "row with an amount" if problem.spec.two_part and not name.endswith("occurrence") else "row"
+        aliases = {j: vector for j, vector in basis.aliases.items() if status[start + j] == Status.ALIASED}
+        if empty := [columns[j] for j, vector in aliases.items() if np.count_nonzero(vector) == 1]:
+            notes.append(f"In {name}, {listed(empty)} cannot be estimated: zero on every {rows}.")
+        for j, vector in aliases.items():
+            if others := [columns[k] for k in np.flatnonzero(vector) if k != j]:
+                reason = "is the same" if others == [INTERCEPT] else f"follows from {listed(others)}"
+                notes.append(f"In {name}, {columns[j]} cannot be estimated: it {reason} on every {rows}.")
+    return notes
+
+
+def separation_notes(problem: Problem, status: np.ndarray) -> list[str]:
+    if problem.separation is None:
+        return []
+    direction = problem.separation.direction
+    columns = [
+        name
+        for name, weight in zip(problem.spec.designs["occurrence"].columns, direction, strict=True)
+        if weight
+    ]
+    return [
+        f"Separation: {listed(columns)} tells for certain whether some rows are zero, so in occurrence the estimate is "
+        "infinite and its interval one-sided. The other coefficients are at their limiting values."
+    ]
+
+
+def boundary_notes(
+    problem: Problem, status: np.ndarray, values: np.ndarray, determined: list[int]
+) -> list[str]:
+    """`determined` are the effects that add no variance of their own to those that they correlate with."""
+    layout, notes = problem.layout, []
+    at_boundary = status == Status.BOUNDARY
+    absent = at_boundary & (values < LOG_ZERO / 2)
+    perfect = at_boundary & layout.is_correlation
+    for k, effect in enumerate(problem.spec.effects):
+        place = layout.slopes[k] if k in layout.slopes else layout.slices[f"between_{effect.part}"]
+        if absent[place].any():
+            notes.append(
+                f"Boundary: the variance of the random {effect_name(effect)} effect is estimated at zero."
+            )
+        elif k in determined and not any(perfect[p] for pair, p in layout.correlations.items() if k in pair):
+            notes.append(
+                f"Boundary: the correlation matrix is singular; the random {effect_name(effect)} effect is "
+                "estimated to be an exact combination of the others."
+            )
+    for position in np.flatnonzero(perfect):
+        notes.append(
+            f"Boundary: the correlation {layout.names[position][1]} is estimated at {values[position]:+.0f}."
+        )
+    if (partly := at_boundary & ~absent & ~perfect).any():
+        notes.append(
+            f"Boundary: a variance is estimated at zero for some of the rows, so {_named(problem, partly)} could be "
+            "any more extreme than shown."
+        )
+    if notes:
+        notes.append("The other standard errors hold, given that boundary.")
+    if (undetermined := status == Status.UNDETERMINED).any():
+        notes.append(f"The data do not determine {_named(problem, undetermined)}.")
+    return notes
+
+
+def identical_amount_notes(problem: Problem) -> list[str]:
+    spec = problem.spec
+    if spec.rounding.steps or not any(effect.part == "scale" for effect in spec.effects):
+        return []
+    subjects = subjects_with_identical_amounts(problem)
+    return [f"This result is local: {identical_amounts_advice(problem, subjects)}"] if subjects else []

@@ -1,0 +1,52 @@
+"""Start values from least squares and moments, on the first chunk of the data."""
+
+import numpy as np
+
+from twopart.engine.families import get_family
+from twopart.engine.links import LINKS
+from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.likelihood import rows_of
+from twopart.spec.specification import INTERCEPT
+
+_SLOPE_SD = 0.3  # relative to the intercept's
+
+
+def start_values(coordinates: Coordinates) -> np.ndarray:
+    problem, x = coordinates.problem, np.zeros(coordinates.size)
+    spec, chunk = problem.spec, problem.chunks.first
+    separating = problem.separating
+
+    def regress(name: str, target: np.ndarray | float) -> np.ndarray:
+        """Set a design's coefficients so that its predictor is nearest `target`, and return the residuals."""
+        rows = rows_of(name, chunk, separating)
+        design = chunk.matrices.fixed[name][rows] @ problem.bases[name].transform
+        wanted = (target - chunk.offset(name))[rows]
+        gram = design.T @ design
+        ridge = 1e-14 * np.trace(gram) + 1e-300
+        coefficients = np.linalg.solve(gram + ridge * np.eye(len(gram)), design.T @ wanted)
+        x[problem.likelihood.slices[name]] = coefficients
+        return wanted - design @ coefficients
+
+    sds = {"scale": 0.5}
+    if spec.two_part:
+        link = LINKS[spec.arguments.link]
+        sds["occurrence"] = 0.8 * np.sqrt(link.latent_variance)
+        informative = chunk.has_amount[rows_of("occurrence", chunk, separating)]
+        share, grid = (informative.sum() + 0.5) / (len(informative) + 1), np.linspace(-12, 12, 241)
+        centre = float(np.interp(share, link.probability(grid), grid))
+        random = any(effect.part == "occurrence" for effect in spec.effects)
+        regress("occurrence", (1.25 if random else 1.0) * (centre + 4 * (chunk.has_amount - share)))
+
+    residuals = regress("amount", get_family(spec.arguments.family).transform(chunk.y))
+    total = within = float(np.mean(residuals**2)) if residuals.any() else 1.0
+    subject = chunk.subject[chunk.has_amount]
+    counts = np.bincount(subject)
+    if any(effect.part == "amount" for effect in spec.effects) and counts.max(initial=0) > 1:
+        deviations = residuals - (np.bincount(subject, residuals) / np.maximum(counts, 1))[subject]
+        within = max(float(deviations @ deviations) / (len(subject) - np.count_nonzero(counts)), 1e-8 * total)
+    regress("scale", np.log(within))
+    sds["amount"] = np.sqrt(max(total - within, 0.1 * total)) / problem.amount_unit
+
+    effects = [spec.effects[k] for k in problem.likelihood.order]
+    diagonal = [sds[effect.part] * (1.0 if effect.term == INTERCEPT else _SLOPE_SD) for effect in effects]
+    return coordinates.with_root(x, np.diag(diagonal))
