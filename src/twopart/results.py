@@ -1,12 +1,15 @@
 """What users hold after estimation. These classes only delegate."""
 
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import pandas as pd
 
 from twopart.analysis import criteria, intervals
 from twopart.estimation.estimate import Estimate, Maximum
 from twopart.spec.rows import Rows
+
+if TYPE_CHECKING:
+    from twopart.output.summary import Summary
 
 E = TypeVar("E", bound=Estimate)
 
@@ -40,6 +43,12 @@ class Result(Generic[E]):
     def notes(self) -> tuple[str, ...]:
         """What is special about this result: boundaries, separation, terms that cannot be estimated."""
         return self._estimate.notes
+
+    def summary(self, level: float = 0.95) -> "Summary":
+        """The model and its estimates, as a paper's table."""
+        from twopart.output.summary import summarise
+
+        return summarise(self._estimate, level)
 
 
 class Fit(Result[Maximum]):

@@ -161,9 +161,7 @@ def test_dates(read, spelling, clock):
     assert frame["day"].tolist() == dates.tolist()
 
 
-@pytest.mark.parametrize(
-    "texts", [["01/02/2024", "02/02/2024"], ["13/01/2024", "01/13/2024"], ["1.1.13", "1.13.13"]]
-)
+@pytest.mark.parametrize("texts", [["01/02/2024", "02/02/2024"], ["13/01/2024", "01/13/2024"], ["1.1.13", "1.13.13"]])
 def test_doubtful_dates_stay_text(read, texts):
     assert read(f"day,y\n{texts[0]},1\n{texts[1]},2\n")["day"].tolist() == texts
 

@@ -23,11 +23,7 @@ def diary(steps, shares=None, *, median=120, subjects=600, days=7, by_subject=Fa
     rng = np.random.default_rng(seed)
     subject = np.repeat(np.arange(subjects), days)
     true = median * np.exp(spread * (rng.normal(size=subjects)[subject] + rng.normal(size=len(subject))))
-    step = (
-        rng.choice(steps, subjects, p=shares)[subject]
-        if by_subject
-        else rng.choice(steps, len(true), p=shares)
-    )
+    step = rng.choice(steps, subjects, p=shares)[subject] if by_subject else rng.choice(steps, len(true), p=shares)
     rounded = np.maximum(np.rint(true / np.where(step > 0, step, 1)), 1) * step
     return np.where(step > 0, rounded, true), subject
 
@@ -53,9 +49,7 @@ def test_one_step_of_any_size(step):
     assert rounding.shares == (1,)
 
 
-@pytest.mark.parametrize(
-    ("step", "decimals"), [(1 / 3, 4), (1 / 3, 1), (1 / 12, 2), (2 / 3, 2), (0.45359237, 2)]
-)
+@pytest.mark.parametrize(("step", "decimals"), [(1 / 3, 4), (1 / 3, 1), (1 / 12, 2), (2 / 3, 2), (0.45359237, 2)])
 def test_one_step_cut_to_decimals(step, decimals):
     amounts, subject = diary([step], median=20 * step)
     assert find(amounts.round(decimals), subject).steps == pytest.approx((step,), rel=1e-3)
@@ -309,9 +303,7 @@ def test_given_steps_that_an_amount_does_not_fit():
         find([0.33, 0.67, 0.4], requested=1 / 3)
 
 
-@pytest.mark.parametrize(
-    "requested", ["none", "10", None, True, -1, np.nan, np.inf, [], [0, 10], [10, "a"], {}]
-)
+@pytest.mark.parametrize("requested", ["none", "10", None, True, -1, np.nan, np.inf, [], [0, 10], [10, "a"], {}])
 def test_bad_requests(requested):
     with pytest.raises(InputError, match=r'rounding=.* Use "auto"'):
         find([10, 20], requested=requested)

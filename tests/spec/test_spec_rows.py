@@ -199,9 +199,7 @@ def test_context_gives_functions_and_keyword_values_but_never_columns():
             learned(formula, context=context)
 
 
-@pytest.mark.parametrize(
-    "term", ["zscore(x)", "np.cumsum(x)", "pd.qcut(x, 3)", "np.maximum(x, np.ptp(z) - 4)"]
-)
+@pytest.mark.parametrize("term", ["zscore(x)", "np.cumsum(x)", "pd.qcut(x, 3)", "np.maximum(x, np.ptp(z) - 4)"])
 def test_a_function_that_looks_at_other_rows_is_refused(term):
     with pytest.raises(InputError, match="depends on which other rows"):
         learned(f"y ~ {term}", context={"zscore": lambda v: (v - v.mean()) / v.std(), "pd": pd})

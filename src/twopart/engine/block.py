@@ -51,9 +51,7 @@ class Block:
         self.packs = -(-subjects // WIDTH)
         self.slot = np.empty(subjects, dtype=np.int64)
         self.slot[order] = np.arange(subjects)
-        self.sizes = np.array(
-            [np.maximum.reduceat(size[order], np.arange(0, subjects, WIDTH)) for size in sizes]
-        )
+        self.sizes = np.array([np.maximum.reduceat(size[order], np.arange(0, subjects, WIDTH)) for size in sizes])
         self.starts = np.pad(np.cumsum(self.sizes, axis=1), ((0, 0), (1, 0)))
         self.data = tuple(self._lay_out(*each) for each in zip(sides, sizes, self.starts, strict=True))
         self.channels = tuple(side.channels for side in sides)
@@ -91,9 +89,7 @@ class Block:
         """Each pack's work, roughly in evaluations of one cell."""
         nodes = SIZES[levels].astype(float)
         outer = nodes[:, : self.stops[1]].prod(axis=1)
-        return nodes.prod(axis=1) * (self.sizes[0] + 1) + (outer + 6) * (self.sizes[1] + 2) * (
-            6 if self.rounded else 2
-        )
+        return nodes.prod(axis=1) * (self.sizes[0] + 1) + (outer + 6) * (self.sizes[1] + 2) * (6 if self.rounded else 2)
 
     def closed_form(self, levels: np.ndarray) -> np.ndarray:
         lowest = ~levels[:, self.stops[0] : self.stops[1]].any(axis=1)
@@ -111,15 +107,11 @@ class Block:
         cells = int(self.sizes.sum(axis=0).max())
 
         def task(some: np.ndarray) -> None:
-            function(
-                some, self.data, self.starts, self.channels, tables.zeros(cells, col.WORK_COLUMNS), *rest
-            )
+            function(some, self.data, self.starts, self.channels, tables.zeros(cells, col.WORK_COLUMNS), *rest)
 
         threads.share(task, packs, int(cost // _COST_WORTH_A_THREAD))
 
-    def scores(
-        self, parameters: np.ndarray, levels: np.ndarray, packs: np.ndarray | None = None
-    ) -> np.ndarray:
+    def scores(self, parameters: np.ndarray, levels: np.ndarray, packs: np.ndarray | None = None) -> np.ndarray:
         """(packs, parameters + 1, lanes): each subject's score, then its log-likelihood. Other packs hold zeros."""
         packs = np.arange(self.packs) if packs is None else packs
         out = tables.zeros(self.packs, len(parameters) + 1)

@@ -42,9 +42,7 @@ class CellTable:
     channels: np.ndarray  # (channels, 4)
 
 
-def _merge(
-    subject: np.ndarray, columns: np.ndarray, priority: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _merge(subject: np.ndarray, columns: np.ndarray, priority: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Each row's cell, and each cell's first row. A subject's cells come in order of `priority`."""
     key = columns @ np.sqrt(np.arange(2, columns.shape[1] + 2) + np.pi)
     order = np.lexsort((key, subject) if priority is None else (key, priority, subject))
@@ -60,16 +58,12 @@ def _covariates(channels: Sequence[Channel], rows: int) -> np.ndarray:
     return np.column_stack([np.empty((rows, 0)), *(part for c in channels for part in (c.base, c.design))])
 
 
-def _table(
-    subject: np.ndarray, outcome: np.ndarray, covariates: np.ndarray, channels: Sequence[Channel]
-) -> CellTable:
+def _table(subject: np.ndarray, outcome: np.ndarray, covariates: np.ndarray, channels: Sequence[Channel]) -> CellTable:
     described, column = [], outcome.shape[1]
     for channel in channels:
         described.append((channel.target, column, channel.first, channel.design.shape[1]))
         column += 1 + channel.design.shape[1]
-    return CellTable(
-        subject, np.hstack([outcome, covariates]), np.array(described, dtype=np.int64).reshape(-1, 4)
-    )
+    return CellTable(subject, np.hstack([outcome, covariates]), np.array(described, dtype=np.int64).reshape(-1, 4))
 
 
 def occurrence_cells(subject: np.ndarray, occurred: np.ndarray, channels: Sequence[Channel]) -> CellTable:

@@ -36,9 +36,7 @@ class _Announcer(event.Listener):
     def on_start(self, _: Any) -> None:
         if not _Announcer.announced:
             _Announcer.announced = True
-            print(
-                "twopart: compiling for this machine (once only, under 30 s) ...", file=sys.stderr, flush=True
-            )
+            print("twopart: compiling for this machine (once only, under 30 s) ...", file=sys.stderr, flush=True)
 
     def on_end(self, _: Any) -> None:
         pass

@@ -34,9 +34,7 @@ def copy(source: Table, target: Table, size: int) -> None:
 
 
 @inline
-def observe(
-    gaussian: Table, size: int, work: Table, cell: int, first: int, slope: Lanes, curvature: Lanes
-) -> None:
+def observe(gaussian: Table, size: int, work: Table, cell: int, first: int, slope: Lanes, curvature: Lanes) -> None:
     """Multiply by exp(slope · t − ½ curvature · t²), where t is u times the columns of `work` from `first` on."""
     for row in range(size):
         coefficient = work[cell, first + row]
@@ -95,9 +93,7 @@ def node_count(levels: np.ndarray, first: int, stop: int) -> int:
 
 
 @inline
-def place(
-    gaussian: Table, first: int, stop: int, levels: np.ndarray, skip: int, node: int, u: Table
-) -> Lanes:
+def place(gaussian: Table, first: int, stop: int, levels: np.ndarray, skip: int, node: int, u: Table) -> Lanes:
     """Set u[first:stop] to a node of the product rule `levels[skip:]`, and return its log weight and log prior."""
     log_weight = splat(0.0)
     for k in range(first, stop):

@@ -57,6 +57,4 @@ def weigh_packs(
 
 
 _TABLES = types.float64[:, :, ::1]
-SIGNATURE = types.void(
-    *_SCORE_SIGNATURE.args[:7], _TABLES, types.boolean[::1], _TABLES, types.int64[::1], types.int64
-)
+SIGNATURE = types.void(*_SCORE_SIGNATURE.args[:7], _TABLES, types.boolean[::1], _TABLES, types.int64[::1], types.int64)

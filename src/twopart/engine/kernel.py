@@ -90,9 +90,7 @@ def load_pack(
     for row in range(effects):
         for column in range(effects):
             factor[row, column] = parameters[factor_start + row * effects + column]
-    occurrence = Cells(
-        starts[0, index + 1] - starts[0, index], view(data[0], starts[0, index]), view(work, 0)
-    )
+    occurrence = Cells(starts[0, index + 1] - starts[0, index], view(data[0], starts[0, index]), view(work, 0))
     amount = Cells(
         starts[1, index + 1] - starts[1, index], view(data[1], starts[1, index]), view(work, occurrence.size)
     )

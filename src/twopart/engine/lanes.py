@@ -142,9 +142,7 @@ def polynomial(context: Any, value: Any, coefficients: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         power = values[0]
-        terms = [
-            broadcast(context, builder, c, types.float64) for c in cgutils.unpack_tuple(builder, values[1])
-        ]
+        terms = [broadcast(context, builder, c, types.float64) for c in cgutils.unpack_tuple(builder, values[1])]
         # Estrin's scheme: its chain of dependent steps is logarithmic in the degree, Horner's is linear.
         while len(terms) > 1:
             paired = [

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twopart.engine import columns as col
+from twopart.engine.families.base import special
 from twopart.engine.lanes import at_least, at_most, magnitude, where
 from twopart.engine.special import LOG_ROOT_TWO_PI, exp, log, mills_ratio
 from twopart.engine.tables import Table
@@ -44,9 +45,7 @@ def _probit(size: int, data: Table, work: Table) -> None:
         work[cell, col.VALUE] = expected * log(bulk) + unexpected * (log_density + log(mills))
         work[cell, col.DERIVATIVE] = where(up, slope, -slope)
         tail_curvature = at_least(tail_slope * (tail_slope - distance), 0.0)
-        work[cell, col.CURVATURE] = (
-            expected * bulk_slope * (bulk_slope + distance) + unexpected * tail_curvature
-        )
+        work[cell, col.CURVATURE] = expected * bulk_slope * (bulk_slope + distance) + unexpected * tail_curvature
 
 
 def _cloglog(size: int, data: Table, work: Table) -> None:
@@ -55,26 +54,18 @@ def _cloglog(size: int, data: Table, work: Table) -> None:
         hazard = exp(at_most(location, 100.0))
         survival = exp(-hazard)
         # (1 − survival) / hazard, by its series where the difference would cancel.
-        ratio = where(
-            hazard < 1e-3, 1.0 - hazard * (0.5 - hazard * (1 / 6 - hazard / 24)), (1.0 - survival) / hazard
-        )
+        ratio = where(hazard < 1e-3, 1.0 - hazard * (0.5 - hazard * (1 / 6 - hazard / 24)), (1.0 - survival) / hazard)
         slope = survival / ratio
         work[cell, col.VALUE] = yes * (at_most(location, 100.0) + log(ratio)) - no * hazard
         work[cell, col.DERIVATIVE] = yes * slope - no * hazard
         work[cell, col.CURVATURE] = yes * at_least(slope * (slope + hazard - 1.0), 0.0) + no * hazard
 
 
-def _normal_cdf(location: np.ndarray) -> np.ndarray:
-    from scipy.special import ndtr
-
-    return ndtr(location)
-
-
 LINKS = {
     link.name: link
     for link in (
         Link("logit", _logit, lambda x: np.exp(-np.logaddexp(0, -x)), np.pi**2 / 3, "odds ratio"),
-        Link("probit", _probit, _normal_cdf, 1.0, None),
+        Link("probit", _probit, lambda x: special().ndtr(x), 1.0, None),
         Link(
             "cloglog",
             _cloglog,

@@ -40,9 +40,7 @@ def _expand_amount(pack: Pack, u: Table, local: Table) -> Lanes:
         work[cell, col.TOUCH] = work[cell, col.LOCATION]
         work[cell, col.TOUCH_SLOPE] = slope / precision
         work[cell, col.TOUCH_CURVATURE] = work[cell, col.CURVATURE]
-        gaussian.observe(
-            local, pack.amount_stop, work, cell, col.ON_U, slope, precision * work[cell, col.CURVATURE]
-        )
+        gaussian.observe(local, pack.amount_stop, work, cell, col.ON_U, slope, precision * work[cell, col.CURVATURE])
         # A larger scale flattens the slope by location.
         for column in range(pack.scale_stop):
             cross = work[cell, col.SHARE] * slope * work[cell, col.ON_U + MAX_EFFECTS + column]

@@ -88,9 +88,7 @@ def condition_on_scale(pack: Pack, site: Table, amounts_alone: bool, local: Tabl
     for cell in range(pack.amount.size):
         precision, curvature = work[cell, col.PRECISION], work[cell, col.TOUCH_CURVATURE]
         slope = work[cell, col.TOUCH_SLOPE] + curvature * (work[cell, col.TOUCH] - work[cell, col.FIXED])
-        gaussian.observe(
-            local, pack.amount_stop, work, cell, col.ON_U, precision * slope, precision * curvature
-        )
+        gaussian.observe(local, pack.amount_stop, work, cell, col.ON_U, precision * slope, precision * curvature)
     return gaussian.eliminate(local, pack.scale_stop, pack.amount_stop)
 
 
@@ -130,9 +128,7 @@ def _find_directions(pack: Pack, root: Table, directions: Table) -> None:
 
 
 @inline
-def _average_amount_score(
-    pack: Pack, u: Table, root: Table, directions: Table, moments: Table, mass: Lanes
-) -> None:
+def _average_amount_score(pack: Pack, u: Table, root: Table, directions: Table, moments: Table, mass: Lanes) -> None:
     """The working model's score is quadratic in u, so its mean needs only u's mean and covariance."""
     first, stop, dimensions = pack.scale_stop, pack.amount_stop, pack.effects - pack.amount_stop
     size, data, work = pack.amount
@@ -150,10 +146,7 @@ def _average_amount_score(
             for k in range(dimensions):
                 entry -= directions[row, k] * directions[column, k]
                 for other in range(dimensions):
-                    central = (
-                        moments[k, other] * per_mass
-                        - moments[k, _FIRST_MOMENT] * moments[other, _FIRST_MOMENT]
-                    )
+                    central = moments[k, other] * per_mass - moments[k, _FIRST_MOMENT] * moments[other, _FIRST_MOMENT]
                     entry += directions[row, k] * central * directions[column, other]
             covariance[row, column] = entry
     amount_log_density(pack, u)
@@ -164,9 +157,7 @@ def _average_amount_score(
             for column in range(first, stop):
                 pull += precision * covariance[row, column] * work[cell, col.ON_U + column]
             work[cell, col.ON_U_GRADIENT + row] -= mass * pull
-            work[cell, col.DERIVATIVE + col.SCALE] += (
-                0.5 * work[cell, col.SHARE] * pull * work[cell, col.ON_U + row]
-            )
+            work[cell, col.DERIVATIVE + col.SCALE] += 0.5 * work[cell, col.SHARE] * pull * work[cell, col.ON_U + row]
 
 
 @inline
@@ -204,9 +195,7 @@ def integrate(pack: Pack, levels: np.ndarray) -> tuple[Lanes, Lanes]:
             gaussian.covariance_root(local, pack.scale_stop, pack.amount_stop, root)
             _find_directions(pack, root, directions)
         for node in range(gaussian.node_count(levels, pack.scale_stop, pack.amount_stop)):
-            log_weight = log_outer + gaussian.place(
-                local, pack.scale_stop, pack.amount_stop, levels, 0, node, u
-            )
+            log_weight = log_outer + gaussian.place(local, pack.scale_stop, pack.amount_stop, levels, 0, node, u)
             log_weight += amount_log_density(pack, u)
             mass = _integrate_occurrence(pack, levels, u, directions, log_weight, moments)
             if pack.closed_form:

@@ -14,9 +14,7 @@ def finer(block: Block, levels: np.ndarray) -> np.ndarray:
     return np.minimum(levels + block.refinable(), TOP_LEVEL)
 
 
-def refine(
-    block: Block, parameters: np.ndarray, levels: np.ndarray, budget: float
-) -> tuple[np.ndarray, float]:
+def refine(block: Block, parameters: np.ndarray, levels: np.ndarray, budget: float) -> tuple[np.ndarray, float]:
     """Raise levels until the subjects' absolute errors sum to under `budget`. Returns the levels and that sum.
 
     A direction's error is what one more level there changes. The budget goes where error is cheapest to remove.

@@ -50,9 +50,7 @@ def _fit_mills_ratio() -> tuple[float, ...]:
     def scaled(position: float) -> float:
         x = _MILLS_PIVOT * (1 + position) / (1 - position)
         if x < 3:
-            return (
-                (x + _MILLS_PIVOT) * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2 + LOG_ROOT_TWO_PI) / 2
-            )
+            return (x + _MILLS_PIVOT) * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2 + LOG_ROOT_TWO_PI) / 2
         fraction = x
         for depth in range(80, 0, -1):
             fraction = x + depth / fraction
@@ -89,6 +87,4 @@ def log_gamma_peak(log_shape: Lanes) -> tuple[Lanes, Lanes]:
     value = 0.5 * log_lifted - LOG_ROOT_TWO_PI - reciprocal * polynomial(square, _STIRLING_SERIES)
     derivative = 0.5 * reciprocal - square * polynomial(square, _STIRLING_SLOPE_SERIES)
     value += where(small, (shape + 1.0) * log_shape - lifted * log_lifted + 6.0 + log(product), 0.0)
-    return value, shape * derivative + where(
-        small, shape * (log_shape - log_lifted + slope / product) + 1.0, 0.0
-    )
+    return value, shape * derivative + where(small, shape * (log_shape - log_lifted + slope / product) + 1.0, 0.0)

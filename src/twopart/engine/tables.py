@@ -48,9 +48,7 @@ def _address(context: Any, builder: Any, table: Any, index: Any, kind: Any) -> A
 
 
 type_callable(operator.getitem)(lambda _: lambda table, index: lanes_type if table == table_type else None)
-type_callable(operator.setitem)(
-    lambda _: lambda table, index, value: types.none if table == table_type else None
-)
+type_callable(operator.setitem)(lambda _: lambda table, index, value: types.none if table == table_type else None)
 
 
 @lower_builtin(operator.getitem, table_type, types.Any)

@@ -19,7 +19,7 @@ class Summary:
     def add(self, matrix: np.ndarray) -> "Summary":
         stacked = np.ones((len(self._triangle) + len(matrix), len(self._triangle)), order="F")
         stacked[: len(self._triangle)], stacked[len(self._triangle) :, 1:] = self._triangle, matrix
-        self._triangle = np.linalg.qr(stacked, mode="r")
+        self._triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
         self.rows += len(matrix)
         return self
 
@@ -56,9 +56,7 @@ def orthonormal_basis(summary: Summary, *, without_constant: bool = False, skip:
     columns = summary.columns
     count = columns.shape[1]
     sizes = np.linalg.norm(columns, axis=0)
-    floors = np.maximum(
-        _LEAST_SHARE_OF_SPREAD * np.linalg.norm(columns[1:], axis=0), _LEAST_SHARE_OF_SIZE * sizes
-    )
+    floors = np.maximum(_LEAST_SHARE_OF_SPREAD * np.linalg.norm(columns[1:], axis=0), _LEAST_SHARE_OF_SIZE * sizes)
     vectors, transform, aliases = np.zeros((len(columns), 0)), np.zeros((count, 0)), {}
     for j in (j for j in range(count) if j != skip):
         rest, weights = columns[:, j], np.eye(count)[j]

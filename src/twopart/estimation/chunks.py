@@ -51,6 +51,4 @@ class Chunks:
         span = slice(int(self._bounds[number]), int(self._bounds[number + 1]))
         y, subject = self.rows.y[span], self.rows.subject[span]
         has_amount = y > 0 if self.spec.two_part else np.ones(len(y), dtype=bool)
-        return Chunk(
-            matrices(self.spec, self.rows.frame.iloc[span]), y, subject - subject[0], has_amount, span
-        )
+        return Chunk(matrices(self.spec, self.rows.frame.iloc[span]), y, subject - subject[0], has_amount, span)

@@ -59,18 +59,14 @@ def search(
         at, promised = objective(start.x + step, outer=outer), float(start.at.gradient @ step)
         gain = at.value - start.at.value
         # The gradients at both ends also measure the gain, and more finely when it is tiny.
-        if gain > 0.05 * abs(promised) or (
-            gain > -noise and (promised + at.gradient @ step) / 2 > 0.05 * promised
-        ):
+        if gain > 0.05 * abs(promised) or (gain > -noise and (promised + at.gradient @ step) / 2 > 0.05 * promised):
             return start.x + step, at
         parabola = promised / (2 * (promised - gain)) if np.isfinite(gain) and promised > gain else 0.0
         step = step * np.clip(parabola, 0.1, 0.5)
     return None
 
 
-def approach(
-    objective: Objective, x: np.ndarray, subjects: int, watch: Callable[[np.ndarray], None]
-) -> Position:
+def approach(objective: Objective, x: np.ndarray, subjects: int, watch: Callable[[np.ndarray], None]) -> Position:
     """Far from the maximum curvature changes quickly, so take it afresh from the scores at each step."""
     at = objective(x, outer=True)
     position = Position(x, at, guess_from_scores(at, subjects))
@@ -106,9 +102,7 @@ def climb(
         if (bend := turned @ moved) < 0.2 * (expected_bend := expected @ moved):
             turned = expected + (turned - expected) * 0.8 * expected_bend / (expected_bend - bend)
         projector = np.eye(len(x)) - np.outer(moved, turned) / (turned @ moved)
-        position = Position(
-            x, at, projector @ covariance @ projector.T + np.outer(moved, moved) / (turned @ moved)
-        )
+        position = Position(x, at, projector @ covariance @ projector.T + np.outer(moved, moved) / (turned @ moved))
         watch(x)
     return position
 

@@ -32,10 +32,7 @@ class Coordinates:
         chunk, separating = problem.chunks.first, problem.separating
         for name in problem.layout.intercepts:
             if problem.bases[name].rank:
-                design = (
-                    chunk.matrices.fixed[name][rows_of(name, chunk, separating)]
-                    @ problem.bases[name].transform
-                )
+                design = chunk.matrices.fixed[name][rows_of(name, chunk, separating)] @ problem.bases[name].transform
                 design = design[np.argsort(design @ np.sqrt(np.arange(design.shape[1]) + np.pi))]
                 picks = np.linspace(0, len(design) - 1, min(_SAMPLE_ROWS, len(design))).astype(int)
                 self._samples[name] = design[picks] if len(picks) else np.zeros((1, design.shape[1]))

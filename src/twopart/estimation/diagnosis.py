@@ -38,9 +38,7 @@ def subjects_with_identical_amounts(problem: Problem) -> list[str]:
     subject, y = rows.subject[used], rows.y[used]
     codes, starts, counts = np.unique(subject, return_index=True, return_counts=True)
     identical = (counts > 1) & (np.minimum.reduceat(y, starts) == np.maximum.reduceat(y, starts))
-    return [
-        str(label) for label in rows.labels[codes[identical][np.argsort(-counts[identical], kind="stable")]]
-    ]
+    return [str(label) for label in rows.labels[codes[identical][np.argsort(-counts[identical], kind="stable")]]]
 
 
 def identical_amounts_advice(problem: Problem, subjects: list[str]) -> str:
@@ -78,8 +76,7 @@ def no_maximum(coordinates: Coordinates, x: np.ndarray) -> FitError:
         blamed = [
             name
             for name, column in zip(columns, design.T, strict=True)
-            if rest.any()
-            and (column[exact].min() >= column[rest].max() or column[exact].max() <= column[rest].min())
+            if rest.any() and (column[exact].min() >= column[rest].max() or column[exact].max() <= column[rest].min())
             if np.ptp(column[exact | rest]) > 0 and column[exact].mean() != column[rest].mean()
         ]
         return FitError(

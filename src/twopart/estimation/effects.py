@@ -13,7 +13,8 @@ from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.layout import triangular_root
 
 _NUMBERS_AT_ONCE = 4_000_000
-_PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19])
+# Multiples of these irrational numbers fill the unit interval, and each other's gaps, evenly.
+_STRIDES = np.sqrt([1.25, 2, 3, 7, 11, 13, 17]) + np.r_[0.5, np.zeros(6)]
 # A logistic proposal of this scale is about as wide as a standard normal, with tails that cover a skewed posterior.
 _PROPOSAL_SCALE = 0.65
 
@@ -28,8 +29,7 @@ def _proposal(uniforms: np.ndarray) -> np.ndarray:
 
 def even_points(count: int, dimensions: int) -> np.ndarray:
     """(count, dimensions) in the unit cube, whose every margin is the even grid of midpoints."""
-    steps = np.r_[1 / count, np.sqrt(_PRIMES[[2, 0, 1, 3, 4, 5, 6]]) / np.r_[2, np.ones(6)]][:dimensions]
-    sequence = (np.arange(count)[:, None] + 0.5) * (steps + 0.5 * (np.arange(dimensions) == 1)) % 1
+    sequence = (np.arange(count)[:, None] + 0.5) * np.r_[1 / count, _STRIDES][:dimensions] % 1
     return (np.argsort(np.argsort(sequence, axis=0), axis=0) + 0.5) / count
 
 
@@ -41,9 +41,7 @@ def _weigh(
     random: np.random.Generator | None,
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     parameters, order = likelihood.parameters(values), likelihood.order
-    root = triangular_root(likelihood.layout.correlation_matrix(values)[np.ix_(order, order)])[
-        np.argsort(order)
-    ]
+    root = triangular_root(likelihood.layout.correlation_matrix(values)[np.ix_(order, order)])[np.argsort(order)]
     first_subject, batch = 0, max(_NUMBERS_AT_ONCE // (WIDTH * count * (len(order) + 1)), 1)
     for block in likelihood.blocks:
         first_points = np.zeros(block.packs, dtype=np.int64)
@@ -72,9 +70,7 @@ def weighted_effects(
     return _weigh(likelihood, values, _proposal(uniforms), count, None)
 
 
-def draw_effects(
-    likelihood: UserLikelihood, draws: np.ndarray, random: np.random.Generator
-) -> Iterator[np.ndarray]:
+def draw_effects(likelihood: UserLikelihood, draws: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
     """For each row of parameter `draws`, one draw of z with shape (subjects, effects)."""
     effects = len(likelihood.order)
     count = 12 * max(effects, 2)

@@ -90,12 +90,12 @@ class Chains(Estimate):
     """A posterior sample. `values` is its mean."""
 
     draws: np.ndarray  # (chains, draws, parameters)
-    statistics: dict[
-        str, np.ndarray
-    ]  # the sampler's, each (chains, draws): diverging, energy, n_steps, lp ...
+    statistics: dict[str, np.ndarray]  # the sampler's, each (chains, draws): diverging, energy, n_steps, lp ...
     priors: tuple[tuple[str, str, str], ...]  # part, term, and the prior in words on the user's scale
     seed: int
     warmup: int
+    # (subjects, 2): each subject's log predictive density when left out, and its Pareto k. Filled in on saving.
+    left_out: np.ndarray | None = None
 
     @property
     def pooled(self) -> np.ndarray:

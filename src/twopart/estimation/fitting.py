@@ -61,8 +61,7 @@ def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
         root=root,
         clustered=clustered,
         profiles={
-            int(j): trace_profile(problem, int(j), peak.value)
-            for j in np.flatnonzero(status == Status.INFINITE)
+            int(j): trace_profile(problem, int(j), peak.value) for j in np.flatnonzero(status == Status.INFINITE)
         },
     )
 
@@ -74,17 +73,13 @@ def _covariance_root(coordinates: Coordinates, peak: Peak, clustered: bool) -> t
     steps = np.zeros((len(curvatures), len(peak.x)))
     steps[:, peak.free] = (axes / np.sqrt(np.maximum(curvatures, FLAT))).T
     lengths = 1e-4 * np.minimum(1.0, 0.1 / np.abs(steps).max(axis=1, initial=1e-300))[:, None]
-    ahead, behind = (
-        np.array([coordinates.values(x) for x in peak.x + side * lengths * steps]) for side in (1, -1)
-    )
+    ahead, behind = (np.array([coordinates.values(x) for x in peak.x + side * lengths * steps]) for side in (1, -1))
     moves = ((ahead - behind) / (2 * lengths)).T
     root = moves[:, curved]
-    flat = np.linalg.norm(moves[:, ~curved], axis=1) > np.linalg.norm(root, axis=1) + 1e-6 * np.abs(
-        ahead
-    ).max(axis=0)
+    flat = np.linalg.norm(moves[:, ~curved], axis=1) > np.linalg.norm(root, axis=1) + 1e-6 * np.abs(ahead).max(axis=0)
     if clustered:
         subjects = coordinates.likelihood.subjects
-        outer = steps[curved] @ coordinates.evaluate(peak.x, outer=True).outer @ steps[curved].T
+        outer = steps[curved] @ np.asarray(coordinates.evaluate(peak.x, outer=True).outer) @ steps[curved].T
         spectrum, turn = np.linalg.eigh(outer * subjects / (subjects - 1))
         root = root @ (turn * np.sqrt(np.maximum(spectrum, 0.0)))
     return root, flat
@@ -102,12 +97,8 @@ def _find_status(problem: Problem, values: np.ndarray, flat: np.ndarray) -> np.n
     absent = {k for k, position in layout.slopes.items() if values[position] == LOG_ZERO}
     status[[layout.slopes[k] for k in absent]] = Status.BOUNDARY
     for name, k in layout.intercepts.items():
-        if (vanished := values[layout.slices[name]] < LOG_ZERO / 2).any() and _is_absent(
-            problem, name, values
-        ):
-            status[layout.slices[name]] = [
-                Status.BOUNDARY if each else Status.UNDETERMINED for each in vanished
-            ]
+        if (vanished := values[layout.slices[name]] < LOG_ZERO / 2).any() and _is_absent(problem, name, values):
+            status[layout.slices[name]] = [Status.BOUNDARY if each else Status.UNDETERMINED for each in vanished]
             absent.add(k)
     for pair, position in layout.correlations.items():
         if absent.intersection(pair):
@@ -124,6 +115,4 @@ def _find_status(problem: Problem, values: np.ndarray, flat: np.ndarray) -> np.n
 
 
 def _is_absent(problem: Problem, between: str, values: np.ndarray) -> bool:
-    return bool(
-        np.allclose(values[problem.layout.slices[between]], LOG_ZERO * problem.bases[between].constant)
-    )
+    return bool(np.allclose(values[problem.layout.slices[between]], LOG_ZERO * problem.bases[between].constant))

@@ -52,7 +52,7 @@ def _check_slopes(chunks: Chunks, part: str, members: list[int]) -> None:
     effects = [spec.effects[k] for k in members]
     summary = Summary(len(members))
     for chunk in chunks:
-        summary.add(chunk.matrices.random[np.ix_(rows_of(part, chunk, None), members)])
+        summary.add(chunk.matrices.random[rows_of(part, chunk, None)][:, members])
     basis = orthonormal_basis(summary)
     if basis.aliases:
         raise InputError(
@@ -64,11 +64,9 @@ def _check_slopes(chunks: Chunks, part: str, members: list[int]) -> None:
     gram = np.zeros((size * size, size * size))
     for chunk in chunks:
         used = rows_of(part, chunk, None)
-        z = chunk.matrices.random[np.ix_(used, members)] @ basis.transform
+        z = chunk.matrices.random[used][:, members] @ basis.transform
         own = (z[:, :, None] * z[:, None, :]).reshape(len(z), size * size)
-        sums = (
-            np.add.reduceat(own, np.flatnonzero(np.diff(chunk.subject[used], prepend=-1))) if len(z) else own
-        )
+        sums = np.add.reduceat(own, np.flatnonzero(np.diff(chunk.subject[used], prepend=-1))) if len(z) else own
         pairs = (sums.T @ sums).reshape((size,) * 4).transpose(0, 2, 1, 3).reshape(gram.shape)
         gram += pairs - own.T @ own
         if part == "amount":

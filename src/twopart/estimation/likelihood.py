@@ -55,9 +55,7 @@ class Likelihood:
         self.spec = chunks.spec
         self.order = engine_order(self.spec)
         stops = np.cumsum([basis.rank for basis in bases.values()])
-        self.slices = {
-            name: slice(stop - bases[name].rank, stop) for name, stop in zip(bases, stops, strict=True)
-        }
+        self.slices = {name: slice(stop - bases[name].rank, stop) for name, stop in zip(bases, stops, strict=True)}
         self.coefficients = int(stops[-1])
         self.blocks = [self._block(chunk, bases, separating) for chunk in chunks]
         self.levels = [block.first_levels() for block in self.blocks]
@@ -72,9 +70,7 @@ class Likelihood:
             return Channel(target, base[rows], design, self.slices[name].start)
 
         def channels(parts: dict[str, int], rows: np.ndarray) -> list[Channel]:
-            found = [
-                channel(col.FIXED + which, part, chunk.offset(part), rows) for part, which in parts.items()
-            ]
+            found = [channel(col.FIXED + which, part, chunk.offset(part), rows) for part, which in parts.items()]
             for k, effect in enumerate(effects):
                 if effect.part in parts and effect.term == INTERCEPT:
                     name = f"between_{effect.part}"

@@ -26,13 +26,8 @@ def read_values(layout: Layout, params: pd.Series | Mapping[Any, float]) -> np.n
         raise InputError(f"The model has no parameter {listed(extra)}.")
     values = np.array([given[name] for name in layout.names], dtype=float)
     values[np.isnan(values)] = 0.0
-    values[np.isneginf(values) & np.array([part.startswith("between") for part, _ in layout.names])] = (
-        LOG_ZERO
-    )
-    if any(
-        np.isinf(value) and part != "occurrence"
-        for value, (part, _) in zip(values, layout.names, strict=True)
-    ):
+    values[np.isneginf(values) & np.array([part.startswith("between") for part, _ in layout.names])] = LOG_ZERO
+    if any(np.isinf(value) and part != "occurrence" for value, (part, _) in zip(values, layout.names, strict=True)):
         raise InputError("Only occurrence coefficients, and log variances between subjects, can be infinite.")
     if np.linalg.eigvalsh(layout.correlation_matrix(values)).min(initial=0.0) < -1e-8:
         raise InputError("The correlations do not form a valid (positive semi-definite) correlation matrix.")
@@ -49,9 +44,7 @@ def loglike(chunks: Chunks, params: pd.Series | Mapping[Any, float]) -> float:
             pulls = chunk.matrices.fixed["occurrence"] * separating
             up, down = (pulls > 0).any(axis=1), (pulls < 0).any(axis=1)
             if (up & down).any():
-                raise InputError(
-                    "Infinite coefficients of both signs meet in one row, which leaves it undefined."
-                )
+                raise InputError("Infinite coefficients of both signs meet in one row, which leaves it undefined.")
             if (up & ~chunk.has_amount).any() or (down & chunk.has_amount).any():
                 return -np.inf
     likelihood = UserLikelihood(chunks, separating)

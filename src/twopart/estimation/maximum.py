@@ -58,9 +58,7 @@ def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = 
         raise no_maximum(coordinates, x)
     position = climbing.approach(objective, x[free], subjects, objective.watch)
     near = max(0.5, subjects / 2000)
-    position = climbing.climb(
-        objective, position, squared_distance=near, noise=0.0, steps=60, watch=objective.watch
-    )
+    position = climbing.climb(objective, position, squared_distance=near, noise=0.0, steps=60, watch=objective.watch)
     peak = _finish(objective, position)
     while (boundary := _nearest_boundary(coordinates, peak)) is not None:
         objective = Restricted(coordinates, *boundary)
@@ -114,9 +112,7 @@ def _finish(objective: Restricted, position: Position) -> Peak:
             last = replace(position, at=finer)
             step = _curved_step(information, finer.gradient)
             value = last.at.value + 0.5 * step @ finer.gradient
-            return Peak(
-                objective.expand(position.x + step), objective.free, value, information, gap, accurate
-            )
+            return Peak(objective.expand(position.x + step), objective.free, value, information, gap, accurate)
         elif position.at.value <= refined_at.at.value + noise and position.x is refined_at.x:
             # No step was possible, so the value and the gradient disagree: both need a finer rule.
             budget = min(budget, error) / 3

@@ -12,11 +12,7 @@ from twopart.wording import listed
 
 def _named(problem: Problem, chosen: np.ndarray) -> str:
     return listed(
-        [
-            f"{term} ({part})"
-            for (part, term), wanted in zip(problem.layout.names, chosen, strict=True)
-            if wanted
-        ]
+        [f"{term} ({part})" for (part, term), wanted in zip(problem.layout.names, chosen, strict=True) if wanted]
     )
 
 
@@ -40,9 +36,7 @@ def separation_notes(problem: Problem, status: np.ndarray) -> list[str]:
         return []
     direction = problem.separation.direction
     columns = [
-        name
-        for name, weight in zip(problem.spec.designs["occurrence"].columns, direction, strict=True)
-        if weight
+        name for name, weight in zip(problem.spec.designs["occurrence"].columns, direction, strict=True) if weight
     ]
     return [
         f"Separation: {listed(columns)} tells for certain whether some rows are zero, so in occurrence the estimate is "
@@ -50,9 +44,7 @@ def separation_notes(problem: Problem, status: np.ndarray) -> list[str]:
     ]
 
 
-def boundary_notes(
-    problem: Problem, status: np.ndarray, values: np.ndarray, determined: list[int]
-) -> list[str]:
+def boundary_notes(problem: Problem, status: np.ndarray, values: np.ndarray, determined: list[int]) -> list[str]:
     """`determined` are the effects that add no variance of their own to those that they correlate with."""
     layout, notes = problem.layout, []
     at_boundary = status == Status.BOUNDARY
@@ -61,18 +53,14 @@ def boundary_notes(
     for k, effect in enumerate(problem.spec.effects):
         place = layout.slopes[k] if k in layout.slopes else layout.slices[f"between_{effect.part}"]
         if absent[place].any():
-            notes.append(
-                f"Boundary: the variance of the random {effect_name(effect)} effect is estimated at zero."
-            )
+            notes.append(f"Boundary: the variance of the random {effect_name(effect)} effect is estimated at zero.")
         elif k in determined and not any(perfect[p] for pair, p in layout.correlations.items() if k in pair):
             notes.append(
                 f"Boundary: the correlation matrix is singular; the random {effect_name(effect)} effect is "
                 "estimated to be an exact combination of the others."
             )
     for position in np.flatnonzero(perfect):
-        notes.append(
-            f"Boundary: the correlation {layout.names[position][1]} is estimated at {values[position]:+.0f}."
-        )
+        notes.append(f"Boundary: the correlation {layout.names[position][1]} is estimated at {values[position]:+.0f}.")
     if (partly := at_boundary & ~absent & ~perfect).any():
         notes.append(
             f"Boundary: a variance is estimated at zero for some of the rows, so {_named(problem, partly)} could be "

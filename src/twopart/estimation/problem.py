@@ -41,11 +41,7 @@ class Problem:
         return mask
 
     def aliases(self) -> dict[str, np.ndarray]:
-        return {
-            name: np.array(list(basis.aliases.values()))
-            for name, basis in self.bases.items()
-            if basis.aliases
-        }
+        return {name: np.array(list(basis.aliases.values())) for name, basis in self.bases.items() if basis.aliases}
 
 
 def make_problem(chunks: Chunks, *, separate: bool = True, held: int | None = None) -> Problem:
@@ -76,9 +72,7 @@ def make_problem(chunks: Chunks, *, separate: bool = True, held: int | None = No
         bases["occurrence"] = replace(basis, transform=np.column_stack([basis.transform, column]))
     layout = Layout(spec)
     likelihood = Likelihood(chunks, bases, direction)
-    return Problem(
-        layout, chunks, bases, unit, _effect_transform(spec, effects, unit), separation, likelihood
-    )
+    return Problem(layout, chunks, bases, unit, _effect_transform(spec, effects, unit), separation, likelihood)
 
 
 def _separation(chunks: Chunks, held: int | None) -> Separation | None:
@@ -91,21 +85,15 @@ def _separation(chunks: Chunks, held: int | None) -> Separation | None:
     if len(chunks) == 1:
         return found
     # Directions that the first chunk pins down are pinned for all. Only rows that vary in others can matter.
-    unpinned = orthonormal_basis(
-        Summary(first.shape[1]).add(first[found.side(first) == 0] if found else first)
-    )
+    unpinned = orthonormal_basis(Summary(first.shape[1]).add(first[found.side(first) == 0] if found else first))
     if not unpinned.aliases:
         return None
     free, informative = np.array(list(unpinned.aliases.values())).T, []
     for number, chunk in enumerate(chunks):
         rows = np.column_stack([design(chunk), chunk.has_amount])
         if number:
-            rows = rows[
-                (np.abs(rows[:, :-1] @ free) > 1e-9 * (np.abs(rows[:, :-1]) @ np.abs(free))).any(axis=1)
-            ]
-        informative.append(
-            rows[np.unique(rows @ np.sqrt(np.arange(rows.shape[1]) + np.pi), return_index=True)[1]]
-        )
+            rows = rows[(np.abs(rows[:, :-1] @ free) > 1e-9 * (np.abs(rows[:, :-1]) @ np.abs(free))).any(axis=1)]
+        informative.append(rows[np.unique(rows @ np.sqrt(np.arange(rows.shape[1]) + np.pi), return_index=True)[1]])
     rows = np.concatenate(informative)
     return find_separation(rows[:, :-1], rows[:, -1] > 0)
 
@@ -114,9 +102,7 @@ def _effect_transform(spec: Specification, effects: Summary, amount_unit: float)
     transform = np.zeros((len(spec.effects), len(spec.effects)))
     for part, block in dict.fromkeys((effect.part, effect.block) for effect in spec.effects):
         members = [k for k, effect in enumerate(spec.effects) if (effect.part, effect.block) == (part, block)]
-        triangle = np.linalg.qr(effects.columns[:, members], mode="r")
+        triangle = np.asarray(np.linalg.qr(effects.columns[:, members], mode="r"))
         triangle *= np.where(np.diag(triangle) < 0, -1.0, 1.0)[:, None]
-        transform[np.ix_(members, members)] = np.linalg.inv(triangle) * (
-            amount_unit if part == "amount" else 1.0
-        )
+        transform[np.ix_(members, members)] = np.linalg.inv(triangle) * (amount_unit if part == "amount" else 1.0)
     return transform

@@ -79,9 +79,7 @@ def find_separation(design: np.ndarray, occurred: np.ndarray) -> Separation | No
     weighted, columns = free / scales * spread[:, None], design.shape[1]
     sparsest = linprog(
         np.r_[np.zeros(size), np.ones(columns)],
-        np.block(
-            [[-moves, np.zeros((rows, columns))], [weighted, -np.eye(columns)], [-weighted, -np.eye(columns)]]
-        ),
+        np.block([[-moves, np.zeros((rows, columns))], [weighted, -np.eye(columns)], [-weighted, -np.eye(columns)]]),
         np.r_[-separated.astype(float), np.zeros(2 * columns)],
         bounds=(None, None),
     )
@@ -89,4 +87,4 @@ def find_separation(design: np.ndarray, occurred: np.ndarray) -> Separation | No
     direction[np.abs(direction) * spread < 1e-9 * (np.abs(direction) * spread).max()] = 0.0
     certain = np.zeros(len(design), dtype=bool)
     certain[suspects] = separated[inverse.ravel()]
-    return Separation(direction, _null_space(design[~certain], kept).any(axis=1))
+    return Separation(direction, np.count_nonzero(_null_space(design[~certain], kept), axis=1) > 0)

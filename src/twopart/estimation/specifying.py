@@ -18,9 +18,7 @@ def _choose(option: str, given: Any, choices: Collection[str]) -> str:
     return given.lower()
 
 
-def specify(
-    arguments: Arguments, data: Any, context: Mapping[str, Any] | None = None
-) -> tuple[Specification, Rows]:
+def specify(arguments: Arguments, data: Any, context: Mapping[str, Any] | None = None) -> tuple[Specification, Rows]:
     family, link = _choose("family", arguments.family, FAMILY_NAMES), _choose("link", arguments.link, LINKS)
     arguments = replace(arguments, family=family, link=link)
     return learn(arguments, data, positive=get_family(family).positive, context=context)

@@ -39,12 +39,8 @@ class _Cells:
         ]
         pairs = list(zip(self.dot, self.comma, strict=True))
         numbers = np.array([pair != (None, None) for pair in pairs], bool)
-        self.numeric = (
-            2 * numbers.sum() >= len(numbers) or 2 * self.counts[numbers].sum() >= self.counts.sum()
-        )
-        self.marks = {
-            "." if dot else "," for dot, comma in pairs if self.numeric and bool(dot) != bool(comma)
-        }
+        self.numeric = 2 * numbers.sum() >= len(numbers) or 2 * self.counts[numbers].sum() >= self.counts.sum()
+        self.marks = {"." if dot else "," for dot, comma in pairs if self.numeric and bool(dot) != bool(comma)}
 
     def line_of(self, entry: int) -> Hashable:
         return self.lines[int(np.argmax(self.codes == entry))]
@@ -54,9 +50,7 @@ class _Cells:
         return pd.Series(pd.api.extensions.take(pd.Series(values).values, self.codes, allow_fill=True))
 
 
-def typed_frame(
-    cells: pd.DataFrame, decimal: str | None, notes: list[str], separator: str = ""
-) -> pd.DataFrame:
+def typed_frame(cells: pd.DataFrame, decimal: str | None, notes: list[str], separator: str = "") -> pd.DataFrame:
     """Give a type to each column of objects. The index holds the line numbers, for messages."""
     written = {name: _Cells(column) for name, column in cells.items() if column.dtype == object}
     marks = {mark for column in written.values() for mark in column.marks}
@@ -78,9 +72,7 @@ def typed_frame(
     return pd.DataFrame(columns, copy=False)
 
 
-def _plain_spellings(
-    column: _Cells, decimal: str | None, file_marks: set[str], separator: str
-) -> list[str | None]:
+def _plain_spellings(column: _Cells, decimal: str | None, file_marks: set[str], separator: str) -> list[str | None]:
     """Each entry as a plain number, or None. Those like 1,234 follow their column, or else the file."""
     if decimal == ".":
         return column.dot
@@ -170,8 +162,7 @@ def _words(column: _Cells, notes: list[str]) -> pd.Series:
             apart.append(found)
     if apart:
         notes.append(
-            f"{apart[0]}, which were kept apart (such cases: {len(apart)}). "
-            "If they are one, spell them alike."
+            f"{apart[0]}, which were kept apart (such cases: {len(apart)}). If they are one, spell them alike."
         )
     texts = [merged.get(text, text) for text in texts]
     return column.spread(pd.Index(texts))

@@ -74,9 +74,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not {encoding} text. {way_out}") from None
     if "\0" in text:
-        raise InputError(
-            "it holds NUL or other bytes that are not text. Check its format and export it again."
-        )
+        raise InputError("it holds NUL or other bytes that are not text. Check its format and export it again.")
     # Old Windows programs end a file with Ctrl-Z.
     return text.lstrip("\ufeff").rstrip("\r\n\x1a").encode()
 

@@ -2,16 +2,12 @@
 
 import re
 
-MISSING = frozenset(
-    {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "null", "#N/A", "#NULL!", "#NV", "\\N"}
-)
+MISSING = frozenset({"", ".", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "null", "#N/A", "#NULL!", "#NV", "\\N"})
 CURRENCIES = "$€£¥₹"
 
 # Shortcuts for the commonest entries: plain numbers, and those with the other decimal mark.
 _PLAIN = {mark: re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?") for mark in ".,"}
-_NEVER = {
-    mark: re.compile(rf"-?[0-9]+[{other}](?![0-9]{{3}}$)[0-9]+") for mark, other in ((".", ","), (",", "."))
-}
+_NEVER = {mark: re.compile(rf"-?[0-9]+[{other}](?![0-9]{{3}}$)[0-9]+") for mark, other in ((".", ","), (",", "."))}
 _CURRENCY = re.compile(rf"^([-+]?)[{CURRENCIES}]\s*|\s*[{CURRENCIES}]$")
 # (12.50) and 12.50- are negative. Without decimals they may be labels, such as (1) or 65-.
 _ACCOUNTING = re.compile(r"^(?=.*\d[.,]\d)(?:\((.+)\)|(.+)-)$")

@@ -62,10 +62,7 @@ def make_effects(
 def _factors_for(design: str, factors: Mapping[str, Factor]) -> Mapping[str, Factor]:
     if design.endswith("occurrence"):
         return factors
-    return {
-        text: replace(item, reduced=item.reduced_for_amounts or item.reduced)
-        for text, item in factors.items()
-    }
+    return {text: replace(item, reduced=item.reduced_for_amounts or item.reduced) for text, item in factors.items()}
 
 
 def _design(formula: Formula, factors: Mapping[str, Factor]) -> Design:

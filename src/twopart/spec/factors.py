@@ -122,9 +122,7 @@ def _learn_levels(node: ast.expr, name: str, selection: Selection, has_amount: n
         )
     levels = tuple(as_factor(distinct).remove_unused_categories().categories)
     if len(levels) == 1:
-        raise InputError(
-            f"{name} has only one level, {levels[0]!r}, in the rows used. Leave it out of the formula."
-        )
+        raise InputError(f"{name} has only one level, {levels[0]!r}, in the rows used. Leave it out of the formula.")
     with computing(node):
         is_call = isinstance(node, ast.Call) and function_name(node) == "C"
         args, keywords = selection.values.settings(node) if is_call else ([], {})  # type: ignore[arg-type]

@@ -190,8 +190,7 @@ def _expand(tokens: _Tokens) -> list[tuple[Any, ...]]:
     text = " ".join(token if isinstance(token, str) else stand_ins[token] for token in tokens)
     if re.search(r"[\w)] [\w(]", text):
         raise _MalformedError(
-            "an operator such as '+' is missing between two terms, or a column name with spaces "
-            "needs `backticks`"
+            "an operator such as '+' is missing between two terms, or a column name with spaces needs `backticks`"
         )
     if re.search(r"(?<!\*\* )(?<!\^ )\b(?![01]\b)\d", text) or re.search(r"[*:/] 0|\b0 [*:/]", text):
         raise _MalformedError("a number is not a term; arithmetic goes inside I(...)")

@@ -92,11 +92,7 @@ def find_grid(values: Floats, counts: Integers) -> Grid | None:
         # Any column of printed numbers has some that end early.
         if covered < 0.98 and (typical >= VERY_MANY_STEPS * grid.unit or holds.sum() < 3):
             continue
-        if (
-            best is not None
-            and best.precision != PRINTED
-            and _are_strays(held, holds, counts, best.unit / grid.unit)
-        ):
+        if best is not None and best.precision != PRINTED and _are_strays(held, holds, counts, best.unit / grid.unit):
             continue
         if _evidence(grid, sizes[~held], holds[~held], fitted=best is None) > _LEAST_EVIDENCE:
             best, held = grid, holds

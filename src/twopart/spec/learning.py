@@ -89,9 +89,7 @@ def learn(
     return specification, selection.finish(y)
 
 
-def _resolve_names(
-    roots: list[ast.expr], table: Table, scope: Mapping[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
+def _resolve_names(roots: list[ast.expr], table: Table, scope: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """What the formulas borrow from the caller, and the names that must be columns."""
     borrowed = {}
     for name in (str(function_name(call)) for call in calls(roots).values()):

@@ -48,9 +48,7 @@ def matrices(spec: Specification, frame: pd.DataFrame, context: Mapping[str, Any
     table = Table(frame)
     roots = [parse(text) for text in _predictors(spec)]
     derived = spec.kinds.keys() - set(spec.variables)
-    means = [
-        mean_column(call) for call in calls(roots, derived).values() if function_name(call) in SUBJECT_CALLS
-    ]
+    means = [mean_column(call) for call in calls(roots, derived).values() if function_name(call) in SUBJECT_CALLS]
     needed = [name for name in (*names(roots, derived), *lags(roots, derived), *means) if name in spec.kinds]
     columns = {name: read_column(table, name, spec.kinds[name]) for name in needed}
     builder = _Builder(spec, table, Evaluator(columns, len(table), spec.learned, _scope(spec, context)))

@@ -28,9 +28,7 @@ def make_plan(arguments: Arguments) -> Plan:
     _check_types(arguments)
     amount = parse_formula(arguments.formula)
     if amount.response is None:
-        raise InputError(
-            f"The formula {arguments.formula!r} has no response. Write it as 'hours ~ age + (1 | id)'."
-        )
+        raise InputError(f"The formula {arguments.formula!r} has no response. Write it as 'hours ~ age + (1 | id)'.")
     formulas = {}
     if isinstance(arguments.occurrence, str):
         formulas["occurrence"] = _one_sided("occurrence", arguments.occurrence)

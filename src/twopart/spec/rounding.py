@@ -66,9 +66,7 @@ class Rounding:
             text = f"steps of {_step_text(steps[0])}"
         else:
             *finer, last = (f"{_step_text(s)} ({_percent(p)})" for s, p in zip(steps, shares, strict=True))
-            text = (
-                f"steps of {', '.join(finer)} and {last}, mixed by {'subject' if self.by_subject else 'row'}"
-            )
+            text = f"steps of {', '.join(finer)} and {last}, mixed by {'subject' if self.by_subject else 'row'}"
         if self.strays:
             text += f"; {_percent(self.shares[0])} of amounts fit no such step and are taken as written"
         return text + (", as given" if self.source == "given" else "")
@@ -171,9 +169,7 @@ def find_rounding(amounts: Floats, subject: Integers, requested: object = "auto"
     found = tuple(tidy(float(multiple) * grid.unit) for multiple in multiples)
     rounding = Rounding(found, written_in=grid.unit, precision=grid.precision)
     rounding = _with_shares(rounding, values[held][first], digits.counts, value, subject[on_grid])
-    return (
-        rounding if held.all() else _with_strays(rounding, values[~held], counts[~held].sum() / len(amounts))
-    )
+    return rounding if held.all() else _with_strays(rounding, values[~held], counts[~held].sum() / len(amounts))
 
 
 def _requested_steps(requested: object) -> tuple[float, ...]:
@@ -188,9 +184,7 @@ def _requested_steps(requested: object) -> tuple[float, ...]:
             "a positive step such as 0.5, or a list of steps such as [10, 30, 60]."
         )
     if len(set(steps)) > _MOST_GIVEN_STEPS:
-        raise InputError(
-            f'rounding lists {len(steps)} steps. Give at most {_MOST_GIVEN_STEPS}, or use "auto".'
-        )
+        raise InputError(f'rounding lists {len(steps)} steps. Give at most {_MOST_GIVEN_STEPS}, or use "auto".')
     return tuple(sorted(set(steps)))
 
 
@@ -234,15 +228,12 @@ def _too_fine_to_matter(digits: Digits, multiples: Floats) -> bool:
         return False
     lower, upper = (weighted_quantile(digits.positions, digits.counts, share) for share in (0.1, 0.9))
     return all(
-        min(upper - lower, weighted_quantile(sizes, counts * (concentration(sizes, step) > 0), 0.5))
-        > 500 * step
+        min(upper - lower, weighted_quantile(sizes, counts * (concentration(sizes, step) > 0), 0.5)) > 500 * step
         for step in multiples
     )
 
 
-def _with_shares(
-    rounding: Rounding, values: Floats, counts: Integers, value: Integers, subject: Integers
-) -> Rounding:
+def _with_shares(rounding: Rounding, values: Floats, counts: Integers, value: Integers, subject: Integers) -> Rounding:
     steps = np.array(rounding.steps)
     if len(steps) == 1 or not len(values):
         return replace(rounding, shares=(1 / len(steps),) * len(steps))
@@ -261,9 +252,7 @@ def _with_shares(
 def _with_strays(rounding: Rounding, strays: Floats, share: float) -> Rounding:
     """Add a step so fine that values off the grid get their density, yet wide enough for floating point."""
     sizes = np.abs(strays)
-    step = min(
-        max(min(rounding.written_in, sizes.min()) / 1000, sizes.max() * 1e-9), rounding.written_in / 10
-    )
+    step = min(max(min(rounding.written_in, sizes.min()) / 1000, sizes.max() * 1e-9), rounding.written_in / 10)
     skip = int(rounding.strays)
     shares = [float(1 - share) * each for each in rounding.shares]
     return replace(

@@ -108,9 +108,7 @@ def select_rows(
             values.columns[name] = column if used.all() else column.set_categories(column.categories[used])
         elif kinds.get(name) == "boolean":
             values.columns[name] = as_booleans(column)
-    selection = Selection(
-        table, values, subject, np.cumsum(starts) - 1, labels[codes[starts]], position, missing
-    )
+    selection = Selection(table, values, subject, np.cumsum(starts) - 1, labels[codes[starts]], position, missing)
     for name in needed:
         if kind_of(values.columns[name]) == "number":
             selection.require_finite(f"Column {name!r}", np.isfinite(values.columns[name]))

@@ -73,9 +73,7 @@ def shares_by_subject(steps: Floats, divides: Flags, value: Integers, subject: I
         return None
     log_steps = np.log(steps / steps[0])
 
-    kinds, counts = np.unique(
-        (np.diff(starts, append=len(subject)) << len(steps)) | common, return_counts=True
-    )
+    kinds, counts = np.unique((np.diff(starts, append=len(subject)) << len(steps)) | common, return_counts=True)
     logs = np.where(kinds[:, None] & bits, (kinds >> len(steps))[:, None] * log_steps, -np.inf)
     largest = logs.max(axis=1)
     shares, by_subject = fit_shares(np.exp(logs - largest[:, None]), counts)

@@ -48,9 +48,7 @@ class Digits:
         pairs, repeats = np.unique(rank * len(positions) + value, return_counts=True)
         pairs %= len(positions)
         counts = np.bincount(pairs, repeats).astype(np.int64)
-        return cls(
-            positions, counts, np.bincount(pairs, repeats * np.minimum(repeats, _MOST_REPEATS)) / counts
-        )
+        return cls(positions, counts, np.bincount(pairs, repeats * np.minimum(repeats, _MOST_REPEATS)) / counts)
 
     def at(self, positions: Floats) -> Floats:
         index = np.minimum(np.searchsorted(self.positions, positions), len(self.positions) - 1)
@@ -71,9 +69,7 @@ def choose_steps(digits: Digits, *, tenths: bool) -> Floats:
     while len(chosen) < _MOST_STEPS:
         shares, without = fit_shares(table[:, chosen], counts)
         promising = _by_promise(table / (table[:, chosen] @ shares + 1e-300)[:, None], counts)
-        found = next(
-            (r for r in promising if r not in chosen and supported(r, chosen, shares, without)), None
-        )
+        found = next((r for r in promising if r not in chosen and supported(r, chosen, shares, without)), None)
         if found is None:
             break
         chosen.append(found)
@@ -86,9 +82,7 @@ def choose_steps(digits: Digits, *, tenths: bool) -> Floats:
     if tenths:
         # Minutes written as tenths of an hour fall unevenly on the digits: some get 7 of the 60, some 5.
         rates = fit_shares(table[:, chosen], counts)[0] * ladder[chosen]
-        chosen = [
-            r for r, rate in zip(chosen, rates, strict=True) if not 1 < ladder[r] < 3 or rate > rates[0]
-        ]
+        chosen = [r for r, rate in zip(chosen, rates, strict=True) if not 1 < ladder[r] < 3 or rate > rates[0]]
     if len(chosen) > 1 and table[:, chosen[1:]].any(axis=1).all():
         chosen = chosen[1:]
     return np.sort(ladder[chosen])
@@ -176,9 +170,7 @@ def _is_heaped(digits: Digits, step: float, others: Floats, shares: Floats, *, f
     return any(_stands_out(digits, step, apart, others, shares, rivals) for apart in distances)
 
 
-def _stands_out(
-    digits: Digits, step: float, apart: float, others: Floats, shares: Floats, rivals: Floats
-) -> bool:
+def _stands_out(digits: Digits, step: float, apart: float, others: Floats, shares: Floats, rivals: Floats) -> bool:
     """Test the multiples of `step` against the positions `apart` below and above them.
 
     The digits alone mistake the shape of a narrow distribution for heaping. Neighbours share the shape

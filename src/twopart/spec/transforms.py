@@ -77,9 +77,7 @@ def _learn_poly(x: np.ndarray, degree: int = 1, raw: bool = False) -> State:
     return {"degree": degree, "shifts": shifts, "spreads": spreads}
 
 
-def _apply_poly(
-    x: np.ndarray, degree: int, shifts: Sequence[float] = (), spreads: Sequence[float] = ()
-) -> Basis:
+def _apply_poly(x: np.ndarray, degree: int, shifts: Sequence[float] = (), spreads: Sequence[float] = ()) -> Basis:
     if not shifts:
         return Basis([x**power for power in range(1, _whole("the degree", degree, 1, MAX_DEGREE) + 1)])
     columns = [np.zeros_like(x), np.full_like(x, 1 / spreads[0])]
@@ -172,9 +170,7 @@ def _apply_cubic(x: np.ndarray, **state: Any) -> Basis:
 
 def _summary(function: Callable[..., Any]) -> Transform:
     """A statistic of the rows used, such as np.mean(x), which then stays fixed."""
-    return Transform(
-        lambda x, *args, **kw: {"value": float(function(x, *args, **kw))}, lambda x, value: value
-    )
+    return Transform(lambda x, *args, **kw: {"value": float(function(x, *args, **kw))}, lambda x, value: value)
 
 
 _SUMMARIES = ("mean", "median", "std", "min", "max", "quantile")

@@ -7,7 +7,7 @@ import numpy as np
 
 from twopart.engine import columns as col
 from twopart.engine.compiling import inline
-from twopart.engine.families.base import Array, Family
+from twopart.engine.families.base import Array, Family, special
 from twopart.engine.lanes import Lanes, any_of, at_least, at_most, magnitude, splat, sqrt, where
 from twopart.engine.special import exp, log, log_gamma_peak
 from twopart.engine.tables import Table
@@ -130,6 +130,15 @@ def _summarise(values: Array, cell: Array, counts: Array) -> tuple[Array, Array]
     return mean + spread, spread
 
 
+def _cdf(y: Array, location: Array, scale: Array) -> Array:
+    return special().gammainc(np.exp(-scale), np.maximum(y, 0.0) * np.exp(-location - scale))
+
+
+def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
+    shape, reach = np.exp(-scale), upper * np.exp(-location - scale)
+    return np.exp(location) * special().gammainc(shape + 1, reach) + upper * special().gammaincc(shape, reach)
+
+
 FAMILY = Family(
     name="gamma",
     positive=True,
@@ -142,4 +151,9 @@ FAMILY = Family(
     interval_density=_interval_density,
     summarise=_summarise,
     draw=lambda random, location, scale: random.gamma(np.exp(-scale), np.exp(location + scale)),
+    cdf=_cdf,
+    quantile=lambda q, location, scale: special().gammaincinv(np.exp(-scale), q) * np.exp(location + scale),
+    mean=lambda location, scale: np.exp(location) + np.zeros_like(scale),
+    restricted_mean=_restricted_mean,
+    residual_variance=lambda scale: special().polygamma(1, np.exp(-scale)),
 )

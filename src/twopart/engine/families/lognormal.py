@@ -5,8 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from twopart.engine.families import normal
+from twopart.engine.families.base import Array, Family, special
 
-FAMILY = replace(
+
+def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
+    sd = np.exp(scale / 2)
+    z = (np.log(upper) - location) / sd
+    return np.exp(location + sd * sd / 2 + special().log_ndtr(z - sd)) + upper * special().ndtr(-z)
+
+
+FAMILY: Family = replace(
     normal.FAMILY,
     name="lognormal",
     positive=True,
@@ -14,4 +22,9 @@ FAMILY = replace(
     scale_meaning="log variance of log {y}",
     ratio_name="ratio",
     draw=lambda random, location, scale: random.lognormal(location, np.exp(scale / 2)),
+    cdf=lambda y, location, scale: normal.FAMILY.cdf(FAMILY.transform(np.maximum(y, 0.0)), location, scale),
+    quantile=lambda q, location, scale: np.exp(normal.FAMILY.quantile(q, location, scale)),
+    mean=lambda location, scale: np.exp(location + np.exp(scale) / 2),
+    restricted_mean=_restricted_mean,
+    mean_exists_with_random_scale=False,
 )

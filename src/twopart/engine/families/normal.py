@@ -3,7 +3,7 @@
 import numpy as np
 
 from twopart.engine import columns as col
-from twopart.engine.families.base import Array, Family
+from twopart.engine.families.base import Array, Family, special
 from twopart.engine.lanes import any_of, at_least, magnitude, splat, where
 from twopart.engine.special import LOG_ROOT_TWO_PI, exp, log, mills_ratio
 from twopart.engine.tables import Table
@@ -18,9 +18,7 @@ def _interval_density(size: int, data: Table, work: Table) -> None:
     for cell in range(size):
         location, per_sd, count = work[cell, col.LOCATION], work[cell, col.PREPARED], data[cell, col.COUNT]
         # Densities are relative to the highest that the intervals reach, so that a far tail cannot underflow.
-        gap = per_sd * at_least(
-            at_least(data[cell, col.LOWEST] - location, location - data[cell, col.HIGHEST]), 0.0
-        )
+        gap = per_sd * at_least(at_least(data[cell, col.LOWEST] - location, location - data[cell, col.HIGHEST]), 0.0)
         log_peak = -0.5 * gap * gap
         mass = by_location = by_scale = splat(0.0)
         column = col.INTERVALS
@@ -47,6 +45,12 @@ def _summarise(values: Array, cell: Array, counts: Array) -> tuple[Array, Array]
     return mean, np.bincount(cell, (values - mean[cell]) ** 2) / counts
 
 
+def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
+    sd = np.exp(scale / 2)
+    z = (upper - location) / sd
+    return location + sd * (z * special().ndtr(-z) - np.exp(-z * z / 2 - LOG_ROOT_TWO_PI))
+
+
 FAMILY = Family(
     name="normal",
     positive=False,
@@ -59,4 +63,9 @@ FAMILY = Family(
     interval_density=_interval_density,
     summarise=_summarise,
     draw=lambda random, location, scale: random.normal(location, np.exp(scale / 2)),
+    cdf=lambda y, location, scale: special().ndtr((y - location) * np.exp(-scale / 2)),
+    quantile=lambda q, location, scale: location + np.exp(scale / 2) * special().ndtri(q),
+    mean=lambda location, scale: location + np.zeros_like(scale),
+    restricted_mean=_restricted_mean,
+    residual_variance=np.exp,
 )
