@@ -1,6 +1,7 @@
 """A block of whole subjects, laid out in packs of eight, and its likelihood."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,26 @@ from twopart.engine.compiling import address, compiled
 from twopart.engine.families import Family
 from twopart.engine.lanes import WIDTH
 from twopart.engine.links import Link
+from twopart.engine.mode import MOST_STEPS
 from twopart.engine.rules import SIZES
 
-# In units of `Block.cost`: about a quarter of a millisecond, against the tenth that waking a thread takes.
+# In units of `Rule.costs`: about a quarter of a millisecond, against the tenth that waking a thread takes.
 _COST_WORTH_A_THREAD = 25_000
 
 
+@dataclass(frozen=True)
+class Rule:
+    """How a block is integrated. Given a rule, the likelihood is a function of the parameters alone."""
+
+    levels: np.ndarray  # (packs, effects), on the ladder of `rules`
+    closed_form: np.ndarray  # (packs,)
+    costs: np.ndarray  # (packs,), roughly in evaluations of one cell
+    modes: np.ndarray  # (packs, effects, lanes): where each search for a mode starts
+    most_steps: int = MOST_STEPS
+
+
 class Block:
-    """Subjects of like size share a pack, and with it a quadrature rule: a level of the ladder for each effect."""
+    """Subjects of like size share a pack, and with it their numbers of nodes."""
 
     def __init__(
         self,
@@ -54,6 +67,7 @@ class Block:
         self.sizes = np.array([np.maximum.reduceat(size[order], np.arange(0, subjects, WIDTH)) for size in sizes])
         self.starts = np.pad(np.cumsum(self.sizes, axis=1), ((0, 0), (1, 0)))
         self.data = tuple(self._lay_out(*each) for each in zip(sides, sizes, self.starts, strict=True))
+        self._most_cells, self._all_packs = int(self.sizes.sum(axis=0).max()), np.arange(self.packs)
         self.channels = tuple(side.channels for side in sides)
 
         self._no_amounts = self.sizes[1] == 0
@@ -72,28 +86,26 @@ class Block:
         table[starts[pack] + place, :, lane] = side.data
         return table
 
-    def first_levels(self) -> np.ndarray:
-        """A cheap rule, good enough to approach the maximum: (packs, effects)."""
+    def first_rule(self) -> Rule:
+        """A cheap rule, good enough to approach the maximum."""
         scale_stop, amount_stop, effects = self.stops
         levels = np.full((self.packs, effects), 3 if effects <= 3 else 1, dtype=np.int64)
         levels[:, scale_stop:amount_stop] = np.where(self._starts_closed, 0, 1)[:, None]
-        return levels
+        return self.rule(levels, np.zeros((self.packs, effects, WIDTH)))
+
+    def rule(self, levels: np.ndarray, modes: np.ndarray) -> Rule:
+        scale_stop, amount_stop, _ = self.stops
+        closed_form = self._near_closed_form & ~levels[:, scale_stop:amount_stop].any(axis=1)
+        nodes = SIZES[levels].astype(float)
+        amount_costs = (nodes[:, :amount_stop].prod(axis=1) + 6) * (self.sizes[1] + 2) * (6 if self.rounded else 2)
+        costs = nodes.prod(axis=1) * (self.sizes[0] + 1) + amount_costs
+        return Rule(levels, closed_form | self._exact_in_closed_form, costs, modes)
 
     def refinable(self) -> np.ndarray:
         """Which (pack, effect) can gain from more nodes."""
         mask = np.ones((self.packs, self.stops[2]), dtype=bool)
         mask[self._exact_in_closed_form, self.stops[0] : self.stops[1]] = False
         return mask
-
-    def cost(self, levels: np.ndarray) -> np.ndarray:
-        """Each pack's work, roughly in evaluations of one cell."""
-        nodes = SIZES[levels].astype(float)
-        outer = nodes[:, : self.stops[1]].prod(axis=1)
-        return nodes.prod(axis=1) * (self.sizes[0] + 1) + (outer + 6) * (self.sizes[1] + 2) * (6 if self.rounded else 2)
-
-    def closed_form(self, levels: np.ndarray) -> np.ndarray:
-        lowest = ~levels[:, self.stops[0] : self.stops[1]].any(axis=1)
-        return self._exact_in_closed_form | (self._near_closed_form & lowest)
 
     def model(self) -> np.ndarray:
         """The stops and this process's addresses of the row functions, as the kernels take them."""
@@ -104,22 +116,25 @@ class Block:
 
     def run(self, function: Callable[..., None], packs: np.ndarray, cost: float, *rest: Any) -> None:
         """Call a kernel whose arguments start as those of `kernel.score_packs`."""
-        cells = int(self.sizes.sum(axis=0).max())
 
         def task(some: np.ndarray) -> None:
-            function(some, self.data, self.starts, self.channels, tables.zeros(cells, col.WORK_COLUMNS), *rest)
+            function(
+                some, self.data, self.starts, self.channels, tables.zeros(self._most_cells, col.WORK_COLUMNS), *rest
+            )
 
         threads.share(task, packs, int(cost // _COST_WORTH_A_THREAD))
 
-    def scores(self, parameters: np.ndarray, levels: np.ndarray, packs: np.ndarray | None = None) -> np.ndarray:
-        """(packs, parameters + 1, lanes): each subject's score, then its log-likelihood. Other packs hold zeros."""
-        packs = np.arange(self.packs) if packs is None else packs
-        out = tables.zeros(self.packs, len(parameters) + 1)
-        function = compiled(kernel.score_packs, kernel.SIGNATURE)
-        cost = self.cost(levels)[packs].sum()
-        self.run(function, packs, cost, parameters, self.model(), levels, self.closed_form(levels), out)
+    def scores(
+        self, parameters: np.ndarray, rule: Rule, packs: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(packs, parameters + 1, lanes) with each subject's score, then its log-likelihood; and the modes found."""
+        out, modes = tables.zeros(self.packs, len(parameters) + 1), rule.modes.copy()
+        function, model = compiled(kernel.score_packs, kernel.SIGNATURE), self.model()
+        cost = rule.costs.sum() if packs is None else rule.costs[packs].sum()
+        rest = (parameters, model, rule.levels, rule.closed_form, out, modes, rule.most_steps)
+        self.run(function, self._all_packs if packs is None else packs, cost, *rest)
         out[-1, :, self.subjects - (self.packs - 1) * WIDTH :] = 0
-        return out
+        return out, modes
 
     def weigh(
         self,

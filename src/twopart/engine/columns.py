@@ -27,14 +27,14 @@ PREPARED = 6  # three columns that a family derives from the scale, to use at ev
 # The working model at the current scale; SHARE is the part of its variance that is not BLUR.
 PRECISION, SHARE, LOG_VARIANCE = 9, 10, 11
 # The quadratic that touches the cell's log density at the subject's mode.
-TOUCH, TOUCH_SLOPE, TOUCH_CURVATURE = 12, 13, 14
-FIXED, FIXED_GRADIENT = 15, 17  # + LOCATION or SCALE
-BASE, BASE_GRADIENT = 19, 20
+TOUCH, TOUCH_VALUE, TOUCH_SLOPE, TOUCH_CURVATURE = 12, 13, 14, 15
+FIXED, FIXED_GRADIENT = 16, 18  # + LOCATION or SCALE
+BASE, BASE_GRADIENT = 20, 21
 
 # One column for each effect: its loading, and what one unit of each independent normal u adds to a predictor.
-LOADING = 21
+LOADING = 22
 ON_U = LOADING + MAX_EFFECTS  # + MAX_EFFECTS for the scale
 ON_U_GRADIENT = ON_U + 2 * MAX_EFFECTS
 ALONG = ON_U_GRADIENT + 2 * MAX_EFFECTS
 ALONG_GRADIENT = ALONG + MAX_EFFECTS
-WORK_COLUMNS = ALONG_GRADIENT + MAX_EFFECTS
+WORK_COLUMNS = (ALONG_GRADIENT + MAX_EFFECTS) | 1  # an odd length spreads rows over the cache's sets

@@ -85,19 +85,21 @@ def covariance_root(gaussian: Table, first: int, stop: int, root: Table) -> None
 
 
 @inline
-def node_count(levels: np.ndarray, first: int, stop: int) -> int:
+def node_count(levels: np.ndarray, drop: int, first: int, stop: int) -> int:
     count = 1
     for k in range(first, stop):
-        count *= SIZES[levels[k]]
+        count *= SIZES[max(levels[k] - drop, 0)]
     return count
 
 
 @inline
-def place(gaussian: Table, first: int, stop: int, levels: np.ndarray, skip: int, node: int, u: Table) -> Lanes:
-    """Set u[first:stop] to a node of the product rule `levels[skip:]`, and return its log weight and log prior."""
+def place(
+    gaussian: Table, first: int, stop: int, levels: np.ndarray, skip: int, drop: int, node: int, u: Table
+) -> Lanes:
+    """Set u[first:stop] to a node of the product rule `levels[skip:] - drop`, and return its log weight and log prior."""
     log_weight = splat(0.0)
     for k in range(first, stop):
-        level, index = levels[skip + k], node
+        level, index = max(levels[skip + k] - drop, 0), node
         if k < stop - 1:
             node, index = divmod(node, SIZES[level])
         index += STARTS[level]

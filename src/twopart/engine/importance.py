@@ -7,7 +7,7 @@ from twopart.engine import gaussian
 from twopart.engine.gaussian import COLUMNS
 from twopart.engine.kernel import SIGNATURE as _SCORE_SIGNATURE
 from twopart.engine.kernel import load_pack
-from twopart.engine.mode import find_mode
+from twopart.engine.mode import MOST_STEPS, find_mode
 from twopart.engine.pack import amount_log_density, occurrence_log_density, set_scale
 from twopart.engine.quadrature import condition_on_scale
 from twopart.engine.tables import scratch, view
@@ -38,7 +38,9 @@ def weigh_packs(
     local = scratch(MAX_EFFECTS, COLUMNS)
     for i in packs:
         pack = load_pack(i, data, starts, channels, work, parameters, factor, model, closed_form[i])
-        height = find_mode(pack, posterior, site)
+        for k in range(pack.effects):
+            u[k] = 0.0
+        height = find_mode(pack, u, MOST_STEPS, posterior, site)
         given, found, width = view(points, first_points[i]), view(out, i - first_pack), pack.effects + 1
         for point in range(out.shape[1] // width):
             log_weight = -height - given[point, pack.effects]

@@ -124,16 +124,19 @@ def score_packs(
     levels: np.ndarray,
     closed_form: np.ndarray,
     out: np.ndarray,
+    modes: np.ndarray,
+    most_steps: int,
 ) -> None:
     """For each i of `packs`, fill out[i] with its subjects' scores, and last their log-likelihoods.
 
-    `parameters` is the coefficients, then the effects' factor row by row.
+    `parameters` is the coefficients, then the effects' factor row by row. The search for each subject's
+    mode starts at `modes`, and ends there.
     """
     factor = scratch(MAX_EFFECTS, MAX_EFFECTS)
     count = len(parameters)
     for i in packs:
         pack = load_pack(i, data, starts, channels, work, parameters, factor, model, closed_form[i])
-        value, mass = integrate(pack, levels[i])
+        value, mass = integrate(pack, levels[i], view(modes, i), most_steps)
         score = view(out, i)
         for k in range(count):
             score[k] = 0.0
@@ -158,4 +161,6 @@ SIGNATURE = types.void(
     _INTEGERS,
     types.boolean[::1],
     _TABLES,
+    _TABLES,
+    types.int64,
 )

@@ -1,15 +1,15 @@
-"""Find each subject's posterior mode, from scratch, so that the likelihood is a function of the parameters alone."""
+"""Find each subject's posterior mode, and the Gaussian there that places its nodes."""
 
 from twopart.engine import columns as col
 from twopart.engine import gaussian
 from twopart.engine.compiling import inline
 from twopart.engine.gaussian import LINEAR
-from twopart.engine.lanes import Lanes, any_of, at_least, magnitude, splat, where
+from twopart.engine.lanes import Lanes, any_of, at_least, at_most, magnitude, splat, where
 from twopart.engine.pack import Pack, amount_log_density, occurrence_log_density, set_scale
 from twopart.engine.tables import Table, scratch
 from twopart.limits import MAX_EFFECTS
 
-_MOST_STEPS = 60
+MOST_STEPS = 60
 # The step after this one is taken unchecked, so the nodes are centred far more closely than its root suggests.
 _SQUARED_STEP_IN_SDS = 3e-3
 # Newton's direction leaves out how the curvature changes, so a good step may lose this much.
@@ -24,6 +24,7 @@ def _expand_occurrence(pack: Pack, u: Table, local: Table) -> Lanes:
     for cell in range(pack.occurrence.size):
         slope, curvature = work[cell, col.DERIVATIVE], work[cell, col.CURVATURE]
         work[cell, col.TOUCH] = work[cell, col.LOCATION]
+        work[cell, col.TOUCH_VALUE] = work[cell, col.VALUE]
         work[cell, col.TOUCH_SLOPE] = slope
         work[cell, col.TOUCH_CURVATURE] = curvature
         gaussian.observe(local, pack.effects, work, cell, col.ON_U, slope, curvature)
@@ -71,18 +72,18 @@ def _expand_scale(pack: Pack, local: Table) -> None:
 
 
 @inline
-def find_mode(pack: Pack, posterior: Table, site: Table) -> Lanes:
-    """Newton's method, with steps halved in the lanes that lose by them. Returns the log posterior's height.
+def find_mode(pack: Pack, u: Table, most_steps: int, posterior: Table, site: Table) -> Lanes:
+    """Newton's method from `u`, which is left at the last point tried. Returns the log posterior's height there.
 
     `posterior` becomes the eliminated Gaussian approximation of all u. `site` becomes that of the scale's and the
     amount's u from the prior and the occurrence alone. Each cell keeps its touching quadratic.
     """
-    u, step = scratch(MAX_EFFECTS, 1), scratch(MAX_EFFECTS, 1)
-    taken = scratch(MAX_EFFECTS, 1)
+    step, taken = scratch(MAX_EFFECTS, 1), scratch(MAX_EFFECTS, 1)
     for k in range(pack.effects):
-        u[k] = taken[k] = 0.0
+        taken[k] = 0.0
     best = height = splat(-1e300)
-    for attempt in range(_MOST_STEPS):
+    damping = splat(1.0)
+    for attempt in range(most_steps):
         gaussian.set_standard(posterior, pack.effects)
         height = _expand_occurrence(pack, u, posterior)
         for k in range(pack.effects):
@@ -95,19 +96,24 @@ def find_mode(pack: Pack, posterior: Table, site: Table) -> Lanes:
         _expand_scale(pack, posterior)
         gaussian.eliminate(posterior, 0, pack.scale_stop)
 
-        distance, shrink = splat(0.0), splat(1.0)
+        distance, agreement, shrink = splat(0.0), splat(0.0), splat(1.0)
         for k in range(pack.effects):
             step[k] = gaussian.conditional_mean(posterior, k, step)
             in_sds = posterior[k, LINEAR] / posterior[k, k]
             distance += in_sds * in_sds
+            last = taken[k] - gaussian.conditional_mean(posterior, k, taken) + posterior[k, LINEAR]
+            agreement += in_sds * last / posterior[k, k]
             if k < pack.scale_stop:
                 shrink = at_least(shrink, magnitude(step[k]) * (1 / _LONGEST_SCALE_STEP))
         gained = height > best - _ALLOWED_LOSS
-        if attempt == _MOST_STEPS - 1 or not any_of(where(gained, distance, 1.0) > _SQUARED_STEP_IN_SDS):
+        if attempt == most_steps - 1 or not any_of(where(gained, distance, 1.0) > _SQUARED_STEP_IN_SDS):
             break
         best = where(gained, height, best)
+        # Rounded amounts can curve more sharply than their working model, and then full steps swing to and fro.
+        swings = (agreement < 0.0) & (distance > -0.4 * agreement)
+        damping = where(gained, where(swings, 0.5 * damping, at_most(1.3 * damping, 1.0)), damping)
         for k in range(pack.effects):
-            taken[k] = where(gained, step[k] / shrink, 0.5 * taken[k])
+            taken[k] = where(gained, damping * step[k] / shrink, 0.5 * taken[k])
             u[k] += where(gained, taken[k], -taken[k])
 
     # Both Gaussians were in steps from u. Restate them in u itself.

@@ -9,15 +9,34 @@ from twopart.engine import columns as col
 from twopart.engine import gaussian
 from twopart.engine.compiling import inline
 from twopart.engine.gaussian import COLUMNS
-from twopart.engine.lanes import Lanes, at_least, splat, sqrt, where
+from twopart.engine.lanes import Lanes, any_of, at_least, at_most, splat, sqrt, where
 from twopart.engine.mode import find_mode
 from twopart.engine.pack import Pack, amount_log_density, predictor, set_scale, total_value
+from twopart.engine.rules import TOP_LEVEL
 from twopart.engine.special import exp, log
 from twopart.engine.tables import Table, call, scratch
 from twopart.limits import MAX_EFFECTS
 
 _TINY = 1e-300
 _FIRST_MOMENT = MAX_EFFECTS
+_FULL_RULE_LOG_WEIGHT = -4.0
+_LOG_ERROR_PER_LEVEL = 1.4
+
+
+@inline
+def _levels_to_drop(pack: Pack, log_weight: Lanes, tangent: Lanes) -> int:
+    """Outer nodes of little weight need few inner ones. Links are log-concave, so their tangent bounds that weight."""
+    work = pack.occurrence.work
+    for k in range(pack.effects - pack.amount_stop):
+        slope = splat(0.0)
+        for cell in range(pack.occurrence.size):
+            slope += work[cell, col.TOUCH_SLOPE] * work[cell, col.ALONG + k]
+        tangent += 0.5 * slope * slope
+    bound = log_weight + at_most(tangent, 0.0)
+    drop = 0
+    while drop < TOP_LEVEL and not any_of(bound > _FULL_RULE_LOG_WEIGHT - _LOG_ERROR_PER_LEVEL * drop):
+        drop += 1
+    return drop
 
 
 @inline
@@ -29,6 +48,7 @@ def _integrate_occurrence(
     dimensions = pack.effects - pack.amount_stop
     local, t = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, 1)
     gaussian.set_standard(local, dimensions)
+    tangent = splat(0.0)
     for cell in range(size):
         base = predictor(pack.occurrence, cell, col.LOCATION, u, pack.amount_stop)
         work[cell, col.BASE], work[cell, col.BASE_GRADIENT] = base, 0.0
@@ -40,6 +60,8 @@ def _integrate_occurrence(
         curvature = work[cell, col.TOUCH_CURVATURE]
         slope = work[cell, col.TOUCH_SLOPE] - curvature * (base - work[cell, col.TOUCH])
         gaussian.observe(local, dimensions, work, cell, col.ALONG, slope, curvature)
+        tangent += work[cell, col.TOUCH_VALUE] + work[cell, col.TOUCH_SLOPE] * (base - work[cell, col.TOUCH])
+    drop = _levels_to_drop(pack, log_weight, tangent)
     log_weight += gaussian.eliminate(local, 0, dimensions)
 
     mass = splat(0.0)
@@ -47,8 +69,8 @@ def _integrate_occurrence(
         moments[k, _FIRST_MOMENT] = 0.0
         for other in range(dimensions):
             moments[k, other] = 0.0
-    for node in range(gaussian.node_count(levels, pack.amount_stop, pack.effects)):
-        log_node = gaussian.place(local, 0, dimensions, levels, pack.amount_stop, node, t)
+    for node in range(gaussian.node_count(levels, drop, pack.amount_stop, pack.effects)):
+        log_node = gaussian.place(local, 0, dimensions, levels, pack.amount_stop, drop, node, t)
         for cell in range(size):
             location = work[cell, col.BASE]
             for k in range(dimensions):
@@ -175,27 +197,27 @@ def _add_amount_score(pack: Pack, u: Table, mass: Lanes) -> None:
 
 
 @inline
-def integrate(pack: Pack, levels: np.ndarray) -> tuple[Lanes, Lanes]:
+def integrate(pack: Pack, levels: np.ndarray, mode: Table, most_steps: int) -> tuple[Lanes, Lanes]:
     """Each subject's log-likelihood, and the mass by which the gradients left in its cells must be divided."""
     posterior, site = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS)
     local, moments = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS)
     root, directions = scratch(MAX_EFFECTS, MAX_EFFECTS), scratch(MAX_EFFECTS, MAX_EFFECTS)
     u = scratch(MAX_EFFECTS, 1)
-    height = find_mode(pack, posterior, site)
+    height = find_mode(pack, mode, most_steps, posterior, site)
     for row in range(pack.effects):
         for k in range(pack.effects - pack.amount_stop):
             directions[row, k] = 1.0 if row == pack.amount_stop + k else 0.0
 
     total = splat(0.0)
-    for scale_node in range(gaussian.node_count(levels, 0, pack.scale_stop)):
-        log_outer = gaussian.place(posterior, 0, pack.scale_stop, levels, 0, scale_node, u) - height
+    for scale_node in range(gaussian.node_count(levels, 0, 0, pack.scale_stop)):
+        log_outer = gaussian.place(posterior, 0, pack.scale_stop, levels, 0, 0, scale_node, u) - height
         set_scale(pack, u)
         log_outer += condition_on_scale(pack, site, pack.closed_form, local)
         if pack.closed_form:
             gaussian.covariance_root(local, pack.scale_stop, pack.amount_stop, root)
             _find_directions(pack, root, directions)
-        for node in range(gaussian.node_count(levels, pack.scale_stop, pack.amount_stop)):
-            log_weight = log_outer + gaussian.place(local, pack.scale_stop, pack.amount_stop, levels, 0, node, u)
+        for node in range(gaussian.node_count(levels, 0, pack.scale_stop, pack.amount_stop)):
+            log_weight = log_outer + gaussian.place(local, pack.scale_stop, pack.amount_stop, levels, 0, 0, node, u)
             log_weight += amount_log_density(pack, u)
             mass = _integrate_occurrence(pack, levels, u, directions, log_weight, moments)
             if pack.closed_form:

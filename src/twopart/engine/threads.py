@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 _LOCAL = threading.local()
 
@@ -30,6 +31,18 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         _LOCAL.alone = before
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Our matrices are small, and BLAS threads that spin after each product take cores from the kernels."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 @cache

@@ -41,7 +41,9 @@ def guess_from_scores(at: Evaluation, subjects: int) -> np.ndarray:
     """The inverse of the scores' outer product, shrunk towards its diagonal where subjects are few."""
     assert at.outer is not None
     size = len(at.outer)
-    return np.linalg.inv(at.outer + np.diag(np.diag(at.outer) * (0.1 * size / subjects + 1e-9) + 1.0))
+    # Far from the maximum the scores share a large mean, which says nothing about curvature.
+    spread = at.outer - 0.9 * np.outer(at.gradient, at.gradient) / subjects
+    return np.linalg.inv(spread + np.diag(np.diag(spread) * (0.1 * size / subjects + 1e-9) + 1.0))
 
 
 def safe_inverse(information: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The one likelihood that every estimator sees: a sum over blocks of whole subjects."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,7 +60,7 @@ class Likelihood:
         self.slices = {name: slice(stop - bases[name].rank, stop) for name, stop in zip(bases, stops, strict=True)}
         self.coefficients = int(stops[-1])
         self.blocks = [self._block(chunk, bases, separating) for chunk in chunks]
-        self.levels = [block.first_levels() for block in self.blocks]
+        self.rules = [block.first_rule() for block in self.blocks]
         self.subjects = sum(block.subjects for block in self.blocks)
         self.evaluations = 0
 
@@ -100,8 +102,8 @@ class Likelihood:
         total = np.zeros(len(parameters) + 1)
         products = np.zeros((len(parameters), len(parameters))) if outer else None
         with np.errstate(all="ignore"):
-            for block, levels in zip(self.blocks, self.levels, strict=True):
-                scores = block.scores(parameters, refinement.finer(block, levels) if finer else levels)
+            for block, rule in zip(self.blocks, self.rules, strict=True):
+                scores = block.scores(parameters, refinement.finer(block, rule) if finer else rule)[0]
                 total += scores.sum(axis=0).sum(axis=1)
                 if products is not None:
                     flat = block.by_subject(scores[:, :-1])
@@ -110,17 +112,28 @@ class Likelihood:
 
     def by_subject(self, parameters: np.ndarray) -> np.ndarray:
         """(subjects, parameters + 1): each subject's score, then its log-likelihood."""
-        pairs = zip(self.blocks, self.levels, strict=True)
-        return np.concatenate([block.by_subject(block.scores(parameters, levels)) for block, levels in pairs])
+        pairs = zip(self.blocks, self.rules, strict=True)
+        return np.concatenate([block.by_subject(block.scores(parameters, rule)[0]) for block, rule in pairs])
 
     def refine(self, parameters: np.ndarray, budget: float) -> float:
         """Add nodes until the subjects' absolute errors sum to under `budget`, and return that sum."""
         error = 0.0
         for number, block in enumerate(self.blocks):
             share = budget * block.subjects / self.subjects
-            self.levels[number], part = refinement.refine(block, parameters, self.levels[number], share)
+            self.rules[number], part = refinement.refine(block, parameters, self.rules[number], share)
             error += part
         return error
+
+    @contextmanager
+    def smooth_near(self, parameters: np.ndarray) -> Iterator[None]:
+        """For differencing. One Newton step from the modes at `parameters` replaces a search whose length jumps."""
+        before = self.rules
+        pairs = zip(self.blocks, before, strict=True)
+        self.rules = [replace(rule, modes=block.scores(parameters, rule)[1], most_steps=1) for block, rule in pairs]
+        try:
+            yield
+        finally:
+            self.rules = before
 
 
 class UserLikelihood(Likelihood):

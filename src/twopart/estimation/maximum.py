@@ -101,7 +101,8 @@ def _finish(objective: Restricted, position: Position) -> Peak:
             position, error = refine(position)
             continue
 
-        information = climbing.observed_information(objective, position)
+        with likelihood.smooth_near(coordinates.parameters(objective.expand(position.x))):
+            information = climbing.observed_information(objective, position)
         if not np.isfinite(information).all():
             break
         position = replace(position, covariance=climbing.safe_inverse(information))

@@ -16,17 +16,25 @@ _SHAPE, _PEAK, _PEAK_SLOPE = col.PREPARED, col.PREPARED + 1, col.PREPARED + 2
 
 # Gauss–Legendre rules, and how much the log density may vary across half an interval for an error near 1e-6.
 _SIZES = np.array([2, 3, 4, 6, 8, 12, 16, 24])
-_VARIATIONS = np.array([0.12, 0.55, 1.2, 3.0, 5.0, 9.0, 14.0, np.inf])
+_VARIATIONS = np.array([0.16, 0.65, 1.4, 3.3, 5.5, 10.0, 14.0, np.inf])
 _STARTS = np.concatenate([[0], np.cumsum(_SIZES)])
 _NODES, _WEIGHTS = np.concatenate([np.polynomial.legendre.leggauss(size) for size in _SIZES], axis=1)
 _NEGLIGIBLE_DROP = 20.0
+# Beyond this, amounts agree to six digits and k (eᵗ − 1 − t) is lost to rounding.
+_LARGEST_LOG_SHAPE = 26.0
 
 
 def _prepare(size: int, data: Table, work: Table) -> None:
     for cell in range(size):
-        log_shape = -work[cell, col.SCALE]
+        log_shape = at_most(-work[cell, col.SCALE], _LARGEST_LOG_SHAPE)
         work[cell, _SHAPE] = exp(log_shape)
         work[cell, _PEAK], work[cell, _PEAK_SLOPE] = log_gamma_peak(log_shape)
+
+
+@inline
+def _secant(ratio: Lanes, t: Lanes) -> Lanes:
+    """The mean curvature between here and the peak. A quadratic with it peaks where the density does, at any scale."""
+    return where(magnitude(t) < 1e-6, 1.0, (ratio - 1.0) / t)
 
 
 def _density(size: int, data: Table, work: Table) -> None:
@@ -38,7 +46,7 @@ def _density(size: int, data: Table, work: Table) -> None:
         work[cell, col.VALUE] = count * (work[cell, _PEAK] - drop + data[cell, col.LOG_JACOBIAN])
         work[cell, col.DERIVATIVE + col.LOCATION] = count * shape * (ratio - 1.0)
         work[cell, col.DERIVATIVE + col.SCALE] = count * (drop - work[cell, _PEAK_SLOPE])
-        work[cell, col.CURVATURE] = count * ratio
+        work[cell, col.CURVATURE] = count * _secant(ratio, t)
 
 
 @inline
@@ -71,7 +79,7 @@ def _between(shape: Lanes, low: Lanes, high: Lanes, least_drop: Lanes) -> tuple[
     """The integrals of the density, and of its products with the slope by location and with the drop."""
     half = 0.5 * (high - low)
     ratio = exp(high - half)
-    variation = half * (shape * magnitude(ratio - 1.0) + 1.3 * sqrt(shape * ratio) + 1.0)
+    variation = half * (shape * magnitude(ratio - 1.0) + 2.6 * sqrt(shape * ratio) + 1.0)
     rule = 0
     while any_of(variation > _VARIATIONS[rule]):
         rule += 1
@@ -121,7 +129,8 @@ def _interval_density(size: int, data: Table, work: Table) -> None:
         work[cell, col.VALUE] = count * (work[cell, _PEAK] - least_drop + log(mass))
         work[cell, col.DERIVATIVE + col.LOCATION] = count * by_location / mass
         work[cell, col.DERIVATIVE + col.SCALE] = count * (by_scale / mass - work[cell, _PEAK_SLOPE])
-        work[cell, col.CURVATURE] = count * at_least(1.0 + by_location / (mass * shape), 0.0)
+        t = data[cell, col.CENTRE] - location
+        work[cell, col.CURVATURE] = count * _secant(exp(t), t)
 
 
 def _summarise(values: Array, cell: Array, counts: Array) -> tuple[Array, Array]:
