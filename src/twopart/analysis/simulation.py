@@ -1,0 +1,111 @@
+"""Draw responses from a model, with new random effects, recorded the way that the data were."""
+
+from numbers import Integral
+
+import numpy as np
+
+from twopart.analysis.regressions import Regressions
+from twopart.engine.families import get_family
+from twopart.engine.families.base import Family
+from twopart.engine.links import LINKS
+from twopart.errors import InputError
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.estimate import Chains, Estimate
+from twopart.spec.layout import Layout, triangular_root
+from twopart.spec.rounding import Rounding
+from twopart.spec.rows import Rows
+from twopart.spec.specification import Specification
+
+Seed = int | np.random.Generator | None
+
+# Draws from an extreme scale can underflow to zero or overflow.
+_SMALLEST, _LARGEST = 1e-300, 1e300
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    whole = isinstance(seed, Integral) and not isinstance(seed, bool) and int(seed) >= 0
+    if not (whole or seed is None or isinstance(seed, np.random.Generator)):
+        raise InputError(f"seed must be a whole number from 0 up, a NumPy Generator or None, not {seed!r}.")
+    return np.random.default_rng(seed)
+
+
+def simulate(
+    spec: Specification,
+    rows: Rows,
+    values: np.ndarray,
+    random: np.random.Generator,
+    separating: np.ndarray | None = None,
+) -> np.ndarray:
+    """A response for each of `rows`, in their order. `rows.y` is not used, and may be NaN."""
+    layout = Layout(spec)
+    return np.concatenate(
+        [
+            draw_responses(Regressions(layout, chunk.matrices, separating), chunk.subject, values, random)
+            for chunk in Chunks(spec, rows)
+        ]
+    )
+
+
+def simulate_estimate(estimate: Estimate, rows: Rows, random: np.random.Generator) -> np.ndarray:
+    """At a fit's estimates, or at one of a posterior's draws. Rows that cannot be predicted are NaN."""
+    values = random.choice(estimate.pooled) if isinstance(estimate, Chains) else estimate.values
+    responses = []
+    for chunk in Chunks(estimate.spec, rows):
+        regressions = Regressions(estimate.layout, chunk.matrices, estimate.separating, estimate.aliases)
+        responses.append(draw_responses(regressions, chunk.subject, values, random))
+    return np.concatenate(responses)
+
+
+def draw_responses(
+    regressions: Regressions, subject: np.ndarray, values: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Responses for whole subjects, whose nondecreasing codes start at 0."""
+    layout, spec = regressions.layout, regressions.layout.spec
+    family, upper = get_family(spec.arguments.family), spec.arguments.upper
+    root = triangular_root(layout.correlation_matrix(values))
+    z = random.standard_normal((subject[-1] + 1, len(root))) @ root.T
+    occurrence, location, scale = regressions.given(values, z.take(subject, axis=0)).T
+    occurs = random.random(len(subject)) < LINKS[spec.arguments.link].probability(occurrence)
+
+    positive = family.positive or spec.two_part
+    amounts = _draw_amounts(family, location[occurs], scale[occurs], positive, random)
+    if spec.rounding.steps:
+        amounts = _recorded(spec.rounding, amounts, subject[occurs], positive, upper, random)
+    y = np.where(np.isnan(occurrence), np.nan, 0.0)
+    y[occurs] = np.minimum(amounts, _LARGEST if upper is None else upper)
+    return y
+
+
+def _draw_amounts(
+    family: Family, location: np.ndarray, scale: np.ndarray, positive: bool, random: np.random.Generator
+) -> np.ndarray:
+    amounts = family.draw(random, location, scale)
+    if positive and not family.positive and (impossible := amounts <= 0).any():
+        # Two-part data cannot hold a negative amount, so it is drawn again from the part above zero.
+        location, scale = location[impossible], scale[impossible]
+        shares = random.uniform(family.cdf(np.zeros(1), location, scale), 1.0)
+        amounts[impossible] = family.quantile(np.minimum(shares, 1 - 1e-16), location, scale)
+    return np.maximum(amounts, _SMALLEST) if positive else amounts
+
+
+def _recorded(
+    rounding: Rounding,
+    amounts: np.ndarray,
+    subject: np.ndarray,
+    positive: bool,
+    upper: float | None,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Each amount rounded to a step that is drawn, for its row or its subject, by the steps' shares."""
+    steps, shares, skip = np.array(rounding.steps), np.array(rounding.shares), int(rounding.strays)
+    choosers = subject.max(initial=0) + 1 if rounding.by_subject else len(amounts)
+    step = random.choice(steps[skip:], choosers, p=shares[skip:] / shares[skip:].sum())
+    step = step[subject] if rounding.by_subject else step
+    if rounding.strays:
+        step[random.random(len(step)) < shares[0]] = steps[0]
+    most = np.inf if upper is None else np.floor(upper / step + 1e-9)
+    multiples = np.maximum(np.minimum(np.rint(amounts / step), most), 1 if positive else -np.inf)
+    unit = np.where(step > 0.8 * (rounding.written_in or np.inf), rounding.written_in, step)
+    # Dividing gives 0.3 where multiplying gives 0.30000000000000004.
+    units = np.rint(multiples * (step / unit))
+    return np.where(unit < 1, units / (1 / unit), units * unit) + 0.0
