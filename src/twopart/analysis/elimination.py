@@ -1,0 +1,142 @@
+"""Backward elimination by likelihood-ratio tests, across all parts and on fixed rows."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from twopart.analysis import criteria
+from twopart.analysis.naming import Name, as_names, factors_named
+from twopart.analysis.ratios import RatioTest, chi2_tail, deviance_noise, ratio_test
+from twopart.analysis.reduction import Reducer
+from twopart.errors import FitError, InputError
+from twopart.estimation import fitting
+from twopart.estimation.estimate import Maximum
+from twopart.spec.expressions import label
+from twopart.spec.formulas import Term
+from twopart.spec.plan import make_plan
+from twopart.spec.rows import Rows
+from twopart.spec.specification import Specification
+from twopart.wording import counted, listed
+
+_COLUMNS = ["part", "term", "chi2", "df", "p_value", "llf", "aic", "bic"]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    part: str
+    term: Term
+
+    @property
+    def name(self) -> str:
+        return ":".join(map(label, self.term))
+
+
+def eliminate(
+    estimate: Maximum, rows: Rows, *, keep: Name | Iterable[Name] = (), alpha: float = 0.05
+) -> tuple[Maximum, pd.DataFrame]:
+    """The final fit, and the steps to it.
+
+    Each step drops one term that is not significant at `alpha`: of the highest order, and then the highest p-value.
+    """
+    if not isinstance(alpha, float) or not 0 < alpha < 1:
+        raise InputError(f"alpha must be between 0 and 1, such as 0.05, not {alpha!r}.")
+    if estimate.clustered:
+        raise InputError(
+            "Elimination uses likelihood ratios, which do not allow for clustered errors. Give the model random "
+            "effects, as in (1 | id), or test its terms with wald_test()."
+        )
+    kept, search, steps = _kept(estimate.spec, keep), _Search(estimate.spec, rows, alpha), []
+    while found := search.weakest(estimate, [each for each in _removable(estimate.spec) if each not in kept]):
+        dropped, test, estimate = found
+        measures = (estimate.loglike, criteria.aic(estimate), criteria.bic(estimate))
+        steps.append((dropped.part, dropped.name, test.chi2, test.df, test.p_value, *measures))
+    if steps:
+        estimate = replace(estimate, notes=(*estimate.notes, _note(len(steps), alpha, rows)))
+    return estimate, pd.DataFrame(steps, columns=_COLUMNS, index=pd.RangeIndex(1, len(steps) + 1, name="step"))
+
+
+class _Search:
+    """Refits only the candidates that could be the weakest.
+
+    Dropping other terms never raises a likelihood. So a model without a term can do no better now than when it was
+    last fitted, which puts a ceiling on the term's p-value.
+    """
+
+    def __init__(self, spec: Specification, rows: Rows, alpha: float) -> None:
+        self._reducer, self._rows, self._alpha = Reducer(spec, rows), rows, alpha
+        self._last_loglike: dict[_Candidate, float] = {}
+
+    def weakest(self, current: Maximum, candidates: list[_Candidate]) -> tuple[_Candidate, RatioTest, Maximum] | None:
+        for order in sorted({len(each.term) for each in candidates}, reverse=True):
+            ceilings = {each: self._ceiling(current, each) for each in candidates if len(each.term) == order}
+            weakest, to_beat = None, self._alpha
+            for candidate in sorted(ceilings, key=lambda each: -ceilings[each]):
+                if ceilings[candidate] <= to_beat:
+                    break
+                test, reduced = self._test(current, candidate)
+                if test.p_value > to_beat:
+                    weakest, to_beat = (candidate, test, reduced), test.p_value
+            if weakest:
+                return weakest
+        return None
+
+    def _ceiling(self, current: Maximum, candidate: _Candidate) -> float:
+        least = 2 * (current.loglike - self._last_loglike.get(candidate, math.inf)) - deviance_noise(current)
+        return chi2_tail(least, current.spec.designs[candidate.part].terms.count(candidate.name))
+
+    def _test(self, current: Maximum, candidate: _Candidate) -> tuple[RatioTest, Maximum]:
+        where = f"{candidate.name} in {candidate.part}"
+        try:
+            reduced = fitting.fit(self._reducer.without(current.spec, candidate.part, candidate.term), self._rows)
+        except (FitError, InputError) as error:
+            raise FitError(f"The model without {where} could not be fitted; name it in keep=. {error}") from error
+        test = ratio_test(reduced, current)
+        if math.isnan(test.p_value):
+            raise FitError(
+                f"The model fits better without {where}, so its likelihood has several maxima and the tests cannot "
+                "be trusted. Start from a model with fewer random effects or variance terms."
+            )
+        self._last_loglike[candidate] = reduced.loglike
+        # A term that other columns determine costs nothing to drop, whatever the quadrature's noise.
+        return test if test.df else RatioTest(0.0, 0, 1.0), reduced
+
+
+def _removable(spec: Specification) -> list[_Candidate]:
+    """The terms that no interaction or random slope of their part contains, unless nothing else would be left."""
+    found = []
+    for part, formula in make_plan(spec.arguments).formulas.items():
+        slopes = [set(term) for bar in formula.bars for term in bar.terms]
+        for term in filter(None, formula.terms):
+            inside = any(set(term) < set(other) for other in formula.terms) or any(set(term) <= s for s in slopes)
+            if not inside and (len(formula.terms) > 1 or all(text in spec.codings for text in term)):
+                found.append(_Candidate(part, term))
+    return found
+
+
+def _kept(spec: Specification, keep: Any) -> set[_Candidate]:
+    formulas = make_plan(spec.arguments).formulas
+    terms = [_Candidate(part, term) for part, formula in formulas.items() for term in formula.terms if term]
+    kept = set()
+    for name in as_names(keep, formulas, "keep"):
+        part, text = (None, name) if isinstance(name, str) else name
+        searched = [each for each in terms if part in (None, each.part)]
+        if not searched and part not in (None, *formulas):
+            raise InputError(f"keep names the part {part!r}, but the model's parts are {listed(list(formulas))}.")
+        if not (found := [each for each in searched if set(map(label, each.term)) == factors_named(text)]):
+            known = listed(list(dict.fromkeys(each.name for each in searched)), 30) or "none"
+            raise InputError(f"keep names {name!r}, which is not a term of the model. Its terms there: {known}.")
+        kept.update(found)
+    return kept
+
+
+def _note(count: int, alpha: float, rows: Rows) -> str:
+    note = (
+        f"Backward elimination at {alpha:g} dropped {counted(count, 'term')}. Tests and intervals do not allow for "
+        "that selection."
+    )
+    return note + " The rows are those of the full model, so gaps in dropped terms still exclude theirs." * bool(
+        rows.missing
+    )

@@ -1,0 +1,99 @@
+"""Whether one model is a special case of another, and which of its variances that sets to zero."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from twopart.analysis import symbolic
+from twopart.estimation.bases import Summary, orthonormal_basis
+from twopart.spec.matrices import matrices
+from twopart.spec.rows import Rows
+from twopart.spec.specification import INTERCEPT, PARTS, Effect, Specification
+
+_ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Nesting:
+    added: tuple[Effect, ...]  # the larger model's random effects that the smaller lacks
+
+
+def find_nesting(
+    small: Specification, large: Specification, rows: tuple[Rows | None, Rows | None] = (None, None)
+) -> Nesting | None:
+    """Columns are compared on the rows where both models have them, and by their formulas otherwise."""
+    if small.arguments.family != large.arguments.family or not small.designs.keys() <= large.designs.keys():
+        return None
+    if small.two_part and small.arguments.link != large.arguments.link:
+        return None
+    if small.effects and small.subject != large.subject:
+        return None
+    columns = _on_rows(small, large, *rows) or _by_formula(small, large)
+    for name, design in small.designs.items():
+        # An offset that only one model has is a coefficient held at 1.
+        width = len(large.designs[name].columns)
+        if not _spans(columns[name], range(width), range(width, width + len(design.columns) + 1)):
+            return None
+
+    matches = [_match(k, small, large, columns) for k in range(len(small.effects))]
+    kept = [(effect, large.effects[k]) for effect, k in zip(small.effects, matches, strict=True) if k is not None]
+    if len({*matches} - {None}) < len(matches):
+        return None
+    if any(a.block == b.block and its.block != other.block for a, its in kept for b, other in kept):
+        return None
+    return Nesting(tuple(effect for k, effect in enumerate(large.effects) if k not in matches))
+
+
+def _match(k: int, small: Specification, large: Specification, columns: dict[str, Summary]) -> int | None:
+    """The larger model's effect that is a multiple of the smaller's effect k."""
+    effect = small.effects[k]
+    for j, other in enumerate(large.effects):
+        alike = other.part == effect.part and (other.term == INTERCEPT) == (effect.term == INTERCEPT)
+        if alike and _spans(columns[f"random_{effect.part}"], range(j, j + 1), [len(large.effects) + k]):
+            return j
+    return None
+
+
+def _spans(summary: Summary, given: range, wanted: range | list[int]) -> bool:
+    chosen = summary.columns[:, [*given, *wanted]]
+    basis = orthonormal_basis(Summary(chosen.shape[1]).add(chosen))
+    return all(j in basis.aliases for j in range(len(given), len(given) + len(wanted)))
+
+
+def _on_rows(
+    small: Specification, large: Specification, small_rows: Rows | None, large_rows: Rows | None
+) -> dict[str, Summary] | None:
+    """For each design: the larger model's columns, the smaller's, and the difference of their offsets."""
+    if small_rows is None or large_rows is None:
+        return None
+    small_order, large_order = np.argsort(small_rows.position), np.argsort(large_rows.position)
+    y = small_rows.y[small_order]
+    if not np.array_equal(y, large_rows.y[large_order]):
+        return None
+    summaries: dict[str, Summary] = {}
+    for start in range(0, len(y), _ROWS_AT_ONCE):
+        span = slice(start, start + _ROWS_AT_ONCE)
+        less = matrices(small, small_rows.frame.iloc[small_order[span]])
+        more = matrices(large, large_rows.frame.iloc[large_order[span]])
+        stacks = {f"random_{part}": [more.random, less.random] for part in PARTS}
+        for name in small.designs:
+            offset = less.offsets.get(name, 0.0) - more.offsets.get(name, 0.0) + np.zeros(len(y[span]))
+            stacks[name] = [more.fixed[name], less.fixed[name], offset]
+        for name, stack in stacks.items():
+            informative = (y[span] > 0) | (name.endswith("occurrence") or not small.two_part)
+            matrix = np.column_stack(stack)[informative]
+            summaries.setdefault(name, Summary(matrix.shape[1])).add(matrix)
+    return summaries
+
+
+def _by_formula(small: Specification, large: Specification) -> dict[str, Summary]:
+    """The same columns, with a row for each monomial."""
+    levels = symbolic.factor_levels([small, large])
+    less, more = symbolic.Algebra(small, levels), symbolic.Algebra(large, levels)
+    random = [*(more.column(e.product) for e in large.effects), *(less.column(e.product) for e in small.effects)]
+    stacks = {f"random_{part}": random for part in PARTS}
+    for name, design in small.designs.items():
+        other = large.designs[name]
+        offset = symbolic.difference(less.total(design.offsets), more.total(other.offsets))
+        stacks[name] = [*map(more.column, other.products), *map(less.column, design.products), offset]
+    return {name: Summary(len(stack)).add(symbolic.as_matrix(stack)) for name, stack in stacks.items()}

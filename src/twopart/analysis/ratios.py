@@ -1,0 +1,56 @@
+"""The likelihood-ratio test of two nested maxima."""
+
+import math
+from dataclasses import dataclass
+
+from scipy.special import chdtrc
+
+from twopart.estimation.estimate import Maximum
+from twopart.estimation.likelihood import error_allowed
+from twopart.spec.specification import INTERCEPT, Effect, Specification
+
+
+@dataclass(frozen=True)
+class RatioTest:
+    chi2: float
+    df: int
+    p_value: float
+    note: str = ""
+
+
+def chi2_tail(chi2: float, df: int) -> float:
+    """P(χ² ≥ chi2). With no degrees of freedom, χ² is exactly 0."""
+    return 1.0 if chi2 <= 0 else float(chdtrc(df, chi2)) if df else 0.0
+
+
+def deviance_noise(estimate: Maximum) -> float:
+    """How far the quadrature's error can move a χ² that involves this fit."""
+    return 2 * max(estimate.quadrature_error, error_allowed(estimate.spec, estimate.sample.subjects)) + 1e-3
+
+
+def ratio_test(small: Maximum, large: Maximum, added: tuple[Effect, ...] = ()) -> RatioTest:
+    """`added` are the random effects whose variances the smaller model sets to zero."""
+    chi2, df = 2 * (large.loglike - small.loglike), large.parameter_count - small.parameter_count
+    if chi2 < -deviance_noise(small) - deviance_noise(large):
+        return RatioTest(chi2, df, math.nan, "no test: the larger model fits worse, so it missed its highest maximum")
+    chi2 = max(chi2, 0.0)
+    if not added:
+        return RatioTest(chi2, df, chi2_tail(chi2, df))
+
+    # Each independent factor of the likelihood that gains effects loses a degree of freedom half the time. That is
+    # exact for one effect (Self and Liang; Stram and Lee), and an upper bound for more (Kodde and Palm).
+    factors = _factors_gaining(large.spec, added)
+    weights = {df - lost: math.comb(factors, lost) / 2**factors for lost in range(factors, -1, -1)}
+    note = "boundary: " + " + ".join(f"{weight:g} χ²({each})" for each, weight in weights.items())
+    designs = large.spec.designs
+    if any(effect.term == INTERCEPT and len(designs[f"between_{effect.part}"].columns) > 1 for effect in added):
+        note += ", approximate because a variance of zero leaves its between model undefined"
+    elif factors < len(added):
+        note += ", conservative"
+    return RatioTest(chi2, df, sum(weight * chi2_tail(chi2, each) for each, weight in weights.items()), note)
+
+
+def _factors_gaining(spec: Specification, added: tuple[Effect, ...]) -> int:
+    occurrence = {effect.block for effect in spec.effects if effect.part == "occurrence"}
+    joined = any(effect.block in occurrence for effect in spec.effects if effect.part != "occurrence")
+    return 1 if joined else len({effect.part == "occurrence" for effect in added})
