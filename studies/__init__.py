@@ -1,0 +1,1 @@
+"""Simulation studies of twopart's accuracy. Run them with `python -m studies`."""

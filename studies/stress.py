@@ -1,0 +1,142 @@
+"""Fit many random models at default settings, and check that each reported maximum is one."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+import twopart as tp
+from studies.simulation import PARTS, Scenario
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.likelihood import error_allowed
+from twopart.estimation.maximum import maximise
+from twopart.estimation.problem import make_problem
+from twopart.estimation.start import start_values
+
+_HANG_SECONDS = 60
+# Each of two optimisations may stop this far short, whatever the quadrature's error.
+_OPTIMISER_SLACK = 1e-3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    seed: int
+    verdict: str
+    detail: str = ""
+    seconds: float = 0.0
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict.startswith("converged")
+
+
+def draw_scenario(random: np.random.Generator) -> Scenario:
+    family = str(random.choice(["lognormal", "gamma", "normal"]))
+    link = str(random.choice(["logit", "probit", "cloglog"]))
+    parts = PARTS if random.random() < 0.9 else PARTS[1:]
+    latent = 1.0 if link == "logit" else 0.6
+    # A normal amount is about 100, with an SD of 6 within subjects; the others are about 60.
+    unit = {"occurrence": latent, "amount": 10.0 if family == "normal" else 1.0, "scale": 1.0}
+    intercepts = {
+        "occurrence": latent * random.uniform(-2.5, 3.5),
+        "amount": 100.0 if family == "normal" else random.uniform(3, 5),
+        "scale": random.uniform(-3, 0) + 2 * np.log(unit["amount"]),
+    }
+    sds = {"occurrence": (0.3, 3.0), "amount": (0.1, 1.2), "scale": (0.15, 1.1)}
+
+    def coefficients(share: float, size: float) -> dict[str, float]:
+        return {term: random.normal(0, size) for term in ("x", "day", "age", "group") if random.random() < share}
+
+    truth: dict[str, dict[str, float]] = {}
+    names: list[str] = []
+    sloped = random.choice(parts, p=np.array([2, 5, 1][-len(parts) :]) / sum([2, 5, 1][-len(parts) :]))
+    for part in parts:
+        truth[part] = {"Intercept": intercepts[part], **coefficients(0.5, 0.3 * unit[part])}
+        if random.random() < (0.7 if part == "scale" else 0.92):
+            log_variance = 2 * (random.uniform(*np.log(sds[part])) + np.log(unit[part]))
+            between = coefficients(0.4, 0.3) if random.random() < 0.3 else {}
+            truth[f"between_{part}"] = {"Intercept": log_variance, **between}
+            names.append(part)
+            if part == sloped and not between and random.random() < 0.25:
+                column = random.choice(["x", "day"])
+                truth[f"between_{part}"][f"{column} | id"] = log_variance + random.uniform(-3, -0.5)
+                names.append(f"{part}[{column}]")
+    if len(names) > 1 and random.random() < 0.85:
+        factor = random.normal(size=(len(names), len(names) + random.choice([1, 3, 8])))
+        factor /= np.linalg.norm(factor, axis=1, keepdims=True)
+        pairs = combinations(range(len(names)), 2)
+        truth["correlation"] = {f"{names[i]} ~ {names[j]}": float(factor[i] @ factor[j]) for i, j in pairs}
+
+    most = int(random.choice([4, 7, 14, 30], p=[0.2, 0.45, 0.25, 0.1]))
+    subjects = int(np.exp(random.uniform(np.log(20), np.log(min(1000, 5000 / most)))))
+    ladder = [(), (1,), (5,), (10,), (5, 15, 30)] if family != "normal" else [(), (1,), (2,), (5,), (1, 5, 10)]
+    steps = ladder[random.choice(5, p=[0.5, 0.1, 0.15, 0.1, 0.15])]
+    occasions = (most if random.random() < 0.5 else 1, most)
+    return Scenario(truth, subjects, occasions, family, link, steps, steps_by_subject=random.random() < 0.5)
+
+
+def _has_enough_data(scenario: Scenario, data: pd.DataFrame) -> bool:
+    """Decided before any fit: five amounts for each parameter, and ten subjects who vary in each way modelled."""
+    two_part = "occurrence" in scenario.truth
+    amounts = data[data.y > 0] if two_part else data
+    engaged = (data.y > 0).groupby(data.id).mean()
+    mixed = engaged.between(0, 1, inclusive="neither").sum()
+    varied = (amounts.groupby("id").y.nunique() > 1).sum()
+    return len(amounts) >= 5 * len(scenario.params) and varied >= 10 and (mixed >= 10 or not two_part)
+
+
+def draw_case(seed: int) -> tuple[Scenario, pd.DataFrame]:
+    random = np.random.default_rng(seed)
+    while True:
+        scenario = draw_scenario(random)
+        if _has_enough_data(scenario, data := scenario.simulate(random)):
+            return scenario, data
+
+
+def restart(model: tp.Model, seed: int) -> float:
+    """The maximum that a random start leads to."""
+    coordinates = Coordinates(make_problem(Chunks(model._spec, model._rows)))
+    start = start_values(coordinates) + np.random.default_rng(seed).normal(0, 0.3, coordinates.size)
+    try:
+        return maximise(coordinates, start).value
+    except tp.FitError:
+        return -np.inf
+
+
+def judge(seed: int) -> Outcome:
+    scenario, data = draw_case(seed)
+    started = time.process_time()
+    try:
+        model = scenario.model(data)
+        fit = model.fit()
+        seconds, table = time.process_time() - started, fit.tidy()
+        rivals = {"the truth": model.loglike(scenario.params), "a restart": restart(model, seed)}
+    except (tp.FitError, tp.InputError) as error:
+        return Outcome(seed, "refused", str(error), time.process_time() - started)
+    except Exception as error:
+        return Outcome(seed, "crashed", repr(error))
+    if seconds > _HANG_SECONDS:
+        return Outcome(seed, "hung", seconds=seconds)
+    for name, value in rivals.items():
+        if value > fit.llf + error_allowed(model._spec, fit.n_groups) + _OPTIMISER_SLACK:
+            return Outcome(seed, f"below {name}", f"by {value - fit.llf:.3g}", seconds)
+    if not np.isfinite(table.std_error[table.status == "free"]).all():
+        return Outcome(seed, "without standard errors", seconds=seconds)
+    kind = "with separation" if (table.status == "infinite").any() else "inside the parameter space"
+    if any(note.startswith("Boundary") for note in fit.notes):
+        kind = "on a declared boundary"
+    return Outcome(seed, f"converged {kind}", " ".join(fit.notes), seconds)
+
+
+def run(models: int = 1000, first_seed: int = 0) -> None:
+    """Fit random models, and list those that fail."""
+    verdicts: Counter[str] = Counter()
+    for outcome in map(judge, range(first_seed, first_seed + models)):
+        verdicts[outcome.verdict] += 1
+        if not outcome.passed:
+            print(f"seed {outcome.seed}: {outcome.verdict} {outcome.detail}", flush=True)
+    print(pd.Series(verdicts, name="Models").rename_axis("Outcome").sort_index().to_markdown())

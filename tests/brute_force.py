@@ -1,0 +1,117 @@
+"""The log-likelihood of a simulated scenario by a dense grid and SciPy's distributions, without the package."""
+
+from functools import cache
+
+import numpy as np
+from scipy import special, stats
+
+_LOG_PROBABILITIES = {
+    "logit": lambda x: (special.log_expit(-x), special.log_expit(x)),
+    "probit": lambda x: (special.log_ndtr(-x), special.log_ndtr(x)),
+    "cloglog": lambda x: (-np.exp(x), np.log(-np.expm1(-np.exp(x)))),
+}
+
+
+def distribution(family, location, scale):
+    """A SciPy distribution and its arguments."""
+    if family == "gamma":
+        return stats.gamma, (np.exp(-scale), 0, np.exp(location + scale))
+    if family == "lognormal":
+        return stats.lognorm, (np.exp(scale / 2), 0, np.exp(location))
+    return stats.norm, (location, np.exp(scale / 2))
+
+
+def step_weights(scenario, y, subject):
+    """(amounts, steps): the chance of each step, given the digits."""
+    steps = np.array(scenario.steps, dtype=float)
+    divides = np.isclose(y[:, None] / steps, np.round(y[:, None] / steps))
+    if scenario.steps_by_subject:
+        return np.array([steps == steps[divides[subject == own].all(axis=0)].max() for own in subject], dtype=float)
+    weights = divides.astype(float)
+    for _ in range(2000):
+        weights = divides * steps * weights.mean(axis=0)
+        weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+def log_amount(scenario, y, weights, location, scale):
+    law, arguments = distribution(scenario.family, location, scale)
+    if not scenario.steps:
+        return law.logpdf(y, *arguments)
+    density = 0.0
+    for step, weight in zip(scenario.steps, weights, strict=True):
+        if weight:
+            low = 0.0 if scenario.family != "normal" and y < 1.5 * step else y - step / 2
+            tail = law.sf(low, *arguments)
+            mass = law.cdf(y + step / 2, *arguments) - law.cdf(low, *arguments)
+            far = tail < 1e-4
+            mass[far] = tail[far] - law.sf(y + step / 2, *(np.broadcast_to(a, far.shape)[far] for a in arguments))
+            density += weight * mass / step
+    return np.log(density)
+
+
+@cache
+def _ball(dimensions, spacing, radius):
+    line = spacing * np.arange(-int(radius / spacing), int(radius / spacing) + 1)
+    grid = np.stack(np.meshgrid(*[line] * dimensions), axis=-1).reshape(-1, dimensions)
+    return grid[(grid**2).sum(axis=1) <= radius**2]
+
+
+def _integrate(log_given, dimensions, spacing):
+    """The trapezoid rule, on a grid that coarser ones have moved to the integrand's mean and covariance."""
+    if not dimensions:
+        return log_given(np.zeros((1, 0)))[0]
+    mean, root = np.zeros(dimensions), np.eye(dimensions)
+    for step, radius in [(1.0, 4.0)] * 3 + [(spacing, 8.0)]:
+        u = mean + _ball(dimensions, step, radius) @ root.T
+        logs = log_given(u) + stats.norm.logpdf(u).sum(axis=1)
+        total = special.logsumexp(logs) + dimensions * np.log(step) + np.linalg.slogdet(root)[1]
+        weights = special.softmax(logs)
+        mean = weights @ u
+        root = np.linalg.cholesky((u - mean).T * weights @ (u - mean) + 0.05 * root @ root.T)
+    return total
+
+
+def by_subject(scenario, data, spacing=0.7):
+    """Each subject's log-likelihood at `scenario.truth`."""
+    two_part, y, subject = "occurrence" in scenario.truth, data.y.to_numpy(), data.id.to_numpy()
+    has_amount = y > 0 if two_part else np.ones(len(y), dtype=bool)
+    weights = np.zeros((len(y), len(scenario.steps)))
+    if scenario.steps:
+        weights[has_amount] = step_weights(scenario, y[has_amount], subject[has_amount])
+    spectrum, axes = np.linalg.eigh(scenario.correlations)
+    root = (axes * np.sqrt(np.abs(spectrum)))[:, spectrum > 1e-12]
+    parts = [part for part in ("occurrence", "amount", "scale") if part in scenario.truth]
+    fixed = {part: scenario.predictor(part, data) for part in parts}
+    loadings = {part: scenario.loadings(part, data) @ root for part in parts}
+
+    def log_row(row, u):
+        linear = {part: fixed[part][row] + u @ loadings[part][row] for part in parts}
+        value = _LOG_PROBABILITIES[scenario.link](linear["occurrence"])[int(has_amount[row])] if two_part else 0.0
+        if has_amount[row]:
+            value += log_amount(scenario, y[row], weights[row], linear["amount"], linear["scale"])
+        return value
+
+    def log_subject(rows):
+        return _integrate(lambda u: sum(log_row(row, u) for row in rows), root.shape[1], spacing)
+
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.array([log_subject(np.flatnonzero(subject == each)) for each in np.unique(subject)])
+
+
+def loglike(scenario, data, spacing=0.7):
+    return by_subject(scenario, data, spacing).sum()
+
+
+def moved(scenario, params):
+    """The scenario with its truth at `params`."""
+    return scenario.changed(**{part: params[part].to_dict() for part in params.index.unique(0)})
+
+
+def jacobian(function, x, step=1e-5):
+    """Central differences, with a column for each entry of `x`."""
+    return np.stack([(function(x + move) - function(x - move)) / (2 * step) for move in step * np.eye(len(x))], axis=-1)
+
+
+def hessian(function, x, step=1e-3):
+    return jacobian(lambda y: jacobian(function, y, step), x, step)
