@@ -1,0 +1,5 @@
+import sys
+
+from twopart.cli import main
+
+sys.exit(main())

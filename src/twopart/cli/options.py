@@ -1,0 +1,120 @@
+"""The options that several commands share, and their way from text to arguments."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from twopart.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from twopart.model import Model
+
+_TRUE, _FALSE = ("true", "yes", "1"), ("false", "no", "0")
+_STEPS = re.compile(r"[\d.,/]+")
+
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
+Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+OUTPUT = Group("Output", sort_key=3)
+
+
+@Parameter(name="*", group=Group("Model", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    occurrence: str | None = None
+    """The formula for P(amount > 0), or "false" for a one-part model. By default, FORMULA's terms and intercept."""
+    scale: str = "~ 1"
+    """The formula for the log variance within a subject. (1 | id) here is the random scale."""
+    between: Repeated = ()
+    """PART=FORMULA, for the log variance of that part's random intercept: "amount=~ age". Once for each part."""
+    family: str = "lognormal"
+    """The distribution of the amounts: lognormal, normal or gamma."""
+    link: str = "logit"
+    """For the occurrence: logit, probit or cloglog."""
+    correlated: bool = True
+    """Whether the parts' random effects are correlated."""
+    rounding: Repeated = ()
+    """The steps that amounts were recorded in, such as 0.5 or 10,30,60; 0 for none. By default they are found."""
+    upper: float | None = None
+    """The largest possible amount, such as 24."""
+    subject: str | None = None
+    """The subjects' column in a model without random effects, whose errors are then clustered."""
+
+    def build(self, formula: str, file: Path, reading: "FileOptions") -> "Model":
+        from twopart.model import Model
+        from twopart.spec.safety import check_formulas
+        from twopart.spec.specification import Arguments
+
+        keywords: dict[str, Any] = vars(self) | {
+            "occurrence": _occurrence(self.occurrence),
+            "between": pairs("--between", self.between, 'PART=FORMULA, as in "amount=~ age"'),
+            "rounding": _rounding(self.rounding),
+        }
+        check_formulas(Arguments(formula, **keywords))
+        return Model(formula, reading.read(file), **keywords)
+
+
+@Parameter(name="*", group=Group("Reading the file", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    sheet: str | None = None
+    """An Excel sheet's name, or its position from 0."""
+    decimal: str | None = None
+    """The decimal mark, "." or ",", where the file does not show it."""
+    encoding: str | None = None
+    """The text encoding, such as cp1252, where the detected one is wrong."""
+    catalog: Path | None = None
+    """A SAS catalog of value labels."""
+
+    def read(self, file: Path) -> "pd.DataFrame":
+        from twopart.files.reading import read
+
+        return read(file, **vars(self))
+
+
+def join_values(tokens: list[str]) -> list[str]:
+    """Rewrite `--correlated false`, `--rounding 10 30` and `--no-occurrence` in the forms that cyclopts parses."""
+    joined: list[str] = []
+    for token in tokens:
+        if joined[-1:] == ["--correlated"] and token.lower() in _TRUE + _FALSE:
+            joined[-1] = "--correlated" if token.lower() in _TRUE else "--no-correlated"
+        elif joined[-2:-1] == ["--rounding"] and _STEPS.fullmatch(token):
+            joined[-1] += f",{token}"
+        else:
+            joined.append("--occurrence=false" if token == "--no-occurrence" else token)
+    return joined
+
+
+def pairs(option: str, given: tuple[str, ...], form: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given:
+        name, equals, value = (piece.strip() for piece in text.partition("="))
+        if not (name and equals and value):
+            raise InputError(f"{option} takes {form}, not {text!r}.")
+        if name in found:
+            raise InputError(f"{option} names {name} twice. Give it once.")
+        found[name] = value
+    return found
+
+
+def _occurrence(text: str | None) -> str | bool | None:
+    words = {"false": False, "none": False, "true": None}
+    return words.get(text.strip().lower(), text) if text is not None else None
+
+
+def _rounding(given: tuple[str, ...]) -> str | tuple[float, ...] | float:
+    pieces = " ".join(given).lower().strip("[]").replace(",", " ").split()
+    if not given or pieces == ["auto"]:
+        return "auto"
+    try:
+        steps = tuple(float(Fraction(piece) if "/" in piece else piece) for piece in pieces)
+    except (ValueError, ArithmeticError):
+        raise InputError(
+            f"--rounding takes auto, 0, a step such as 0.5 or 1/3, or steps such as 10,30,60, not {' '.join(given)!r}."
+        ) from None
+    return steps[0] if len(steps) == 1 else steps

@@ -1,0 +1,118 @@
+"""A model and its sample, in words."""
+
+from twopart.engine.families import get_family
+from twopart.engine.links import LINKS
+from twopart.estimation.estimate import Estimate, Maximum
+from twopart.output.numbers import percent
+from twopart.spec.expressions import label, quote
+from twopart.spec.specification import INTERCEPT, PARTS, Specification
+from twopart.wording import counted, listed
+
+
+def model_name(spec: Specification) -> str:
+    varying = spec.designs["scale"].columns != (INTERCEPT,) or any(effect.part == "scale" for effect in spec.effects)
+    words = ["two-part"] * spec.two_part + ["mixed-effects"] * bool(spec.effects) + ["location scale"] * varying
+    return " ".join([*(words or ["regression"]), "model"]).capitalize()
+
+
+def method_name(estimate: Estimate) -> str:
+    return "maximum likelihood" if isinstance(estimate, Maximum) else "Bayesian sampling"
+
+
+def design_name(design: str) -> str:
+    return f"Between subjects, {design.removeprefix('between_')}" if design not in PARTS else design.capitalize()
+
+
+def design_meaning(spec: Specification, design: str) -> str:
+    """What a design's linear predictor stands for."""
+    family, y = get_family(spec.arguments.family), spec.response
+    if design == "occurrence":
+        return f"{spec.arguments.link} of P({y} > 0)"
+    if design == "amount":
+        return family.location_meaning.format(y=y) + f", given {y} > 0" * spec.two_part
+    if design == "scale":
+        return family.scale_meaning.format(y=y) + ", within subjects" * bool(spec.effects)
+    return "log variance of its random intercept"
+
+
+def ratio_name(spec: Specification, design: str) -> str | None:
+    """What the exponential of a coefficient is, where it means anything."""
+    family = get_family(spec.arguments.family)
+    names = {
+        "occurrence": LINKS[spec.arguments.link].ratio_name,
+        "amount": family.ratio_name,
+        "scale": family.scale_ratio_name,
+    }
+    name = names.get(design, "variance ratio")
+    # Without an intercept, a factor's coefficients are levels and not contrasts.
+    return name if name is None or INTERCEPT in spec.designs[design].columns else "exp"
+
+
+def model_facts(spec: Specification) -> list[tuple[str, str]]:
+    arguments = spec.arguments
+    facts = []
+    if spec.two_part:
+        random = f" + (1 | {quote(str(spec.subject))})" * any(effect.part == "occurrence" for effect in spec.effects)
+        given = arguments.occurrence
+        formula = given if isinstance(given, str) else spec.designs["occurrence"].formula.replace("~ 1 + ", "") + random
+        facts.append(("Occurrence", f"{_one_sided(formula)}; {arguments.link} link"))
+    facts += [("Amount", f"{arguments.formula.strip()}; {arguments.family}"), ("Scale", _one_sided(arguments.scale))]
+    if arguments.between:
+        between = arguments.between
+        facts.append(("Between", "; ".join(f"{part} {_one_sided(between[part])}" for part in PARTS if part in between)))
+    if not arguments.correlated and len({effect.part for effect in spec.effects}) > 1:
+        facts.append(("Effects", "independent between the parts"))
+    if arguments.upper is not None:
+        facts.append(("Upper limit", f"{arguments.upper:g}, for means and simulated amounts"))
+    return facts
+
+
+def _one_sided(formula: str) -> str:
+    return "~ " + formula.strip().removeprefix("~").strip()
+
+
+def sample_facts(estimate: Estimate) -> list[tuple[str, str]]:
+    spec, sample = estimate.spec, estimate.sample
+    rows = f"{sample.rows:,} used, none dropped"
+    if dropped := sample.rows_given - sample.rows:
+        gaps = listed([f"{name} ({count:,})" for name, count in sample.missing.items()], most=12)
+        rows = f"{sample.rows:,} used of {sample.rows_given:,}; {dropped:,} dropped for missing values in {gaps}"
+    facts = [("Rows", rows)]
+    if spec.subject is None:
+        facts.append(("Subjects", "not named, so all rows are taken as independent"))
+    else:
+        each = sample.rows / sample.subjects
+        facts.append(("Subjects", f"{sample.subjects:,} ({spec.subject}), with {each:,.1f} rows on average"))
+    if spec.two_part:
+        facts.append(("Zeros", f"{counted(sample.zeros, 'row')} ({percent(sample.zeros / sample.rows)})"))
+    treated = "; amounts are taken as intervals" if spec.rounding.steps else "; amounts are taken as exact"
+    return [*facts, ("Rounding", spec.rounding.describe() + treated)]
+
+
+def error_kind(estimate: Maximum) -> str:
+    if estimate.clustered:
+        return f"clustered by {estimate.spec.subject} (sandwich, {counted(estimate.sample.subjects, 'cluster')})"
+    return "from the observed information"
+
+
+def baseline(spec: Specification, design: str, column: int) -> list[str]:
+    """The covariates at which a design's predictor equals its intercept, or one level's own coefficient."""
+    products = spec.designs[design].products
+    own = dict(products[column])
+    used = [pick for product in products for pick in product]
+    settings = []
+    for text in dict.fromkeys(text for text, _ in used):
+        if text not in spec.codings:
+            settings.append(f"{label(text)} = 0")
+            continue
+        levels = spec.codings[text].levels
+        # A factor that is fully coded within an interaction has its reference level in its own term.
+        alone = [product[0] for product in products if len(product) == 1 and product[0][0] == text]
+        reference = [level for k, level in enumerate(levels) if (text, k) not in (alone or used)]
+        if text in own:
+            settings.append(f"{label(text)} = {levels[own[text]]}")
+        elif spec.codings[text].contrasts:
+            settings.append(f"the contrasts of {label(text)} = 0")
+        elif reference:
+            settings.append(f"{label(text)} = {reference[0]}")
+    return settings + [f"the offset {label(text)} = 0" for text in spec.designs[design].offsets]

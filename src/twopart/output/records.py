@@ -1,0 +1,51 @@
+"""Results as strict JSON, for other programs."""
+
+import json
+import math
+from dataclasses import asdict
+from typing import Any
+
+from twopart.analysis import criteria
+from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.output import quantities
+from twopart.spec.specification import plain
+
+
+def estimate_record(estimate: Estimate, level: float) -> dict[str, Any]:
+    spec, sample = estimate.spec, estimate.sample
+    record: dict[str, Any] = {
+        "model": asdict(spec.arguments),
+        "converged": estimate.converged,
+        "nobs": sample.rows,
+        "n_groups": sample.subjects,
+        "n_zeros": sample.zeros,
+        "n_dropped": sample.rows_given - sample.rows,
+        "missing": sample.missing,
+        "rounding": {key: getattr(spec.rounding, key) for key in ("steps", "shares", "by_subject")},
+        "n_params": estimate.parameter_count,
+        "quadrature_error": estimate.quadrature_error,
+    }
+    if isinstance(estimate, Maximum):
+        figures = {"aic": criteria.aic, "aicc": criteria.aicc, "bic": criteria.bic}
+        record |= {"method": "ml", "llf": estimate.loglike, "clustered": estimate.clustered}
+        record |= {name: criterion(estimate) for name, criterion in figures.items()}
+    elif isinstance(estimate, Chains):
+        chains, draws, _ = estimate.draws.shape
+        record |= {"method": "bayes", "chains": chains, "draws": draws, "warmup": estimate.warmup}
+        record |= {"seed": estimate.seed, "divergences": int(estimate.statistics["diverging"].sum())}
+        record["priors"] = [dict(zip(("part", "term", "prior"), prior, strict=True)) for prior in estimate.priors]
+    params = quantities.parameters(estimate, level).to_dict("records")
+    return record | {"level": level, "params": params, "notes": estimate.notes}
+
+
+def strict_json(record: Any) -> str:
+    """JSON has no NaN and no infinity: both become null."""
+    return json.dumps(_finite(plain(record)), indent=2, allow_nan=False, default=str)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,168 @@
+"""An estimate as a paper would print it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from twopart.analysis import criteria
+from twopart.analysis.intervals import check_level
+from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.output import phrases, quantities
+from twopart.output.cells import Record, cells_of, ratio_cells, shared_decimals
+from twopart.output.grid import Facts, Grid, Section
+from twopart.output.html import element, facts_html, grid_html
+from twopart.output.numbers import level_name
+from twopart.output.text import facts_text, grid_text, paragraph
+from twopart.spec.specification import INTERCEPT
+
+NOT_CONVERGED = "NOT CONVERGED: do not report these numbers. See the notes at the end."
+
+# Any other kind of ratio is named in its section's title, to keep the column narrow.
+_RATIO_HEADERS = {"odds ratio": "Odds ratio", "ratio": "Ratio", "exp": "exp"}
+
+Block = Facts | Grid
+
+
+class Summary(str):
+    """Text that shows as itself at a prompt, and as tables in a notebook."""
+
+    heading: str
+    warning: str
+    blocks: tuple[Block, ...]
+
+    def __new__(cls, heading: str, blocks: Sequence[Block], warning: str = "") -> Self:
+        top = "\n".join(line for text in (heading, warning) if text for line in paragraph(text))
+        parts = (facts_text(block) if isinstance(block, Facts) else grid_text(block) for block in blocks)
+        self = super().__new__(cls, "\n\n".join([top, *parts]))
+        self.heading, self.warning, self.blocks = heading, warning, tuple(blocks)
+        return self
+
+    def __getnewargs__(self) -> tuple[str, tuple[Block, ...], str]:  # type: ignore[override]
+        return self.heading, self.blocks, self.warning
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        warning = [element("p", self.warning, "color:#b00020;font-weight:bold")] if self.warning else []
+        parts = (facts_html(block) if isinstance(block, Facts) else grid_html(block) for block in self.blocks)
+        return "\n".join(["<div>", element("h3", self.heading), *warning, *parts, "</div>"])
+
+
+def summarise(estimate: Estimate, level: float = 0.95) -> Summary:
+    records = quantities.parameters(estimate, check_level(level)).to_dict("records")
+    blocks: list[Block] = [
+        Facts((*phrases.model_facts(estimate.spec), *phrases.sample_facts(estimate))),
+        _coefficients(estimate, records, level),
+    ]
+    if estimate.spec.effects:
+        blocks.append(_random_effects(estimate, level))
+    if estimate.layout.correlations:
+        blocks.append(_correlations(estimate, records, level))
+    if isinstance(estimate, Chains):
+        blocks += [_priors(estimate), _diagnostics(estimate)]
+    elif isinstance(estimate, Maximum):
+        blocks.append(_fit(estimate))
+    if estimate.notes:
+        blocks.append(Facts(tuple((f"{k}.", note) for k, note in enumerate(estimate.notes, 1)), "Notes"))
+    heading = f"{phrases.model_name(estimate.spec)}, by {phrases.method_name(estimate)}"
+    return Summary(heading, blocks, "" if estimate.converged else NOT_CONVERGED)
+
+
+def _columns(estimate: Estimate, level: float, *, mode: bool = False) -> dict[str, str]:
+    """Cell names to their headers."""
+    if isinstance(estimate, Chains):
+        middle = {"median": "Median"} | ({"mode": "Mode"} if mode else {})
+        return {"estimate": "Mean", "error": "SD", **middle, "interval": f"{level_name(level)} HDI"}
+    return {"estimate": "Estimate", "error": "SE", "z": "z", "p": "p", "interval": f"{level_name(level)} CI"}
+
+
+def _mixing(estimate: Estimate) -> dict[str, str]:
+    return {"r_hat": "R-hat", "ess_bulk": "ESS", "ess_tail": "Tail"} if isinstance(estimate, Chains) else {}
+
+
+def _section(title: str, columns: dict[str, str], rows: Iterable[tuple[str, dict[str, str]]]) -> Section:
+    """A column without a header stays blank, so that sections line up."""
+    body = tuple((name, *(cells.get(key, "") * bool(head) for key, head in columns.items())) for name, cells in rows)
+    return Section(title, body, ("", *columns.values()))
+
+
+def _coefficients(estimate: Estimate, records: Sequence[Record], level: float) -> Grid:
+    spec, sections, bayesian = estimate.spec, [], isinstance(estimate, Chains)
+    decimals = shared_decimals(records)
+    for design in quantities.shown_designs(estimate):
+        span = estimate.layout.slices[design]
+        own = records[span]
+        if not own:
+            continue
+        has_slopes = any(record["term"] != INTERCEPT for record in own)
+        ratio = phrases.ratio_name(spec, design) if has_slopes else None
+        columns = _columns(estimate, level) | {"ratio": _RATIO_HEADERS.get(ratio, "Ratio") if ratio else ""}
+        columns |= _mixing(estimate) or {"ratio_interval": columns["interval"] * bool(ratio)}
+        title = f"{phrases.design_name(design)}: {phrases.design_meaning(spec, design)}"
+        if ratio and ratio not in _RATIO_HEADERS:
+            title += f" (with {ratio}s)"
+        rows = zip((each["term"] for each in own), map(_coefficient_cells, own, decimals[span]), strict=True)
+        sections.append(_section(title, columns, rows))
+    notes = ("Ratios are exp(median). ESS is the bulk effective sample size, and Tail that of the tails.",) * bayesian
+    return Grid(tuple(sections), notes=notes)
+
+
+def _coefficient_cells(record: Record, decimals: int) -> dict[str, str]:
+    cells = cells_of(record, decimals=decimals)
+    if record["term"] != INTERCEPT:
+        return cells | ratio_cells(record, decimals)
+    # Nobody asks whether a variance is 1.
+    return cells if record["part"] in ("occurrence", "amount") else cells | {"z": "", "p": ""}
+
+
+def _random_effects(estimate: Estimate, level: float) -> Grid:
+    spreads = quantities.spreads(estimate)
+    sds, variances = (
+        [cells_of(records[spread.position], above_zero=True) for spread in spreads]
+        for records in (quantities.exponentiated(estimate, level, power).to_dict("records") for power in (0.5, 1.0))
+    )
+    names, title = [spread.name for spread in spreads], f"Random effects, by {estimate.spec.subject}"
+    columns = _columns(estimate, level, mode=True) | _mixing(estimate)
+    if isinstance(estimate, Chains):
+        rows = [
+            (f"{kind} of {name}", cells)
+            for kind, each in (("SD", sds), ("variance", variances))
+            for name, cells in zip(names, each, strict=True)
+        ]
+    else:
+        between = columns["interval"]
+        columns = {"estimate": "SD", "error": "SE", "interval": between, "variance": "Variance", "range": between}
+        rows = [
+            (name, sd | {"variance": variance["estimate"], "range": variance["interval"]})
+            for name, sd, variance in zip(names, sds, variances, strict=True)
+        ]
+    notes = tuple(spread.note for spread in spreads if spread.holds_at)
+    return Grid((_section(title, columns, rows),), notes=notes)
+
+
+def _correlations(estimate: Estimate, records: Sequence[Record], level: float) -> Grid:
+    rows = ((records[at]["term"], cells_of(records[at])) for at in estimate.layout.correlations.values())
+    return Grid((_section("Correlations of the random effects", _columns(estimate, level) | _mixing(estimate), rows),))
+
+
+def _fit(estimate: Maximum) -> Facts:
+    figures = {"AIC": criteria.aic, "AICC": criteria.aicc, "BIC": criteria.bic}
+    items = [
+        ("-2LL", f"{-2 * estimate.loglike:.2f}, with {estimate.parameter_count} parameters"),
+        *((name, f"{criterion(estimate):.2f}") for name, criterion in figures.items()),
+        ("Standard errors", phrases.error_kind(estimate)),
+    ]
+    if estimate.spec.effects:
+        error = f"about {estimate.quadrature_error:.1g}" if estimate.quadrature_error >= 1e-4 else "under 0.0001"
+        items.append(("Quadrature error", f"{error} in the log-likelihood"))
+    return Facts((*items, ("Converged", "yes" if estimate.converged else "NO")), "Fit")
+
+
+def _priors(estimate: Chains) -> Facts:
+    return Facts(tuple((f"{part}: {term}" if term else part, text) for part, term, text in estimate.priors), "Priors")
+
+
+def _diagnostics(estimate: Chains) -> Facts:
+    from twopart.analysis.posterior import diagnostics
+
+    return Facts(tuple(diagnostics(estimate)), "Sampling")
