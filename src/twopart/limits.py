@@ -20,3 +20,7 @@ MAX_DEGREE = 20
 
 # A power in a formula from the command line or a saved file.
 MAX_EXPONENT = 100
+
+# Chains, and draws in each.
+MAX_CHAINS = 64
+MAX_DRAWS = 200_000

@@ -3,16 +3,21 @@
 import sys
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from twopart.errors import InputError
 from twopart.estimation import fitting
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.loglike import loglike
 from twopart.estimation.specifying import specify
-from twopart.results import Fit
+from twopart.results import Fit, Result
 from twopart.spec.specification import Arguments
+
+if TYPE_CHECKING:
+    from twopart.posterior import Posterior
 
 
 class Model:
@@ -71,6 +76,52 @@ class Model:
         """Estimate by maximum likelihood. Raises `FitError` if there is no maximum to be found."""
         return Fit(fitting.fit(self._spec, self._rows), self._rows)
 
+    def sample(
+        self,
+        draws: int = 1000,
+        chains: int = 4,
+        seed: int | None = None,
+        priors: Any = None,
+        *,
+        min_ess: int | str | None = None,
+        max_draws: int | None = None,
+        progress: bool | None = None,
+    ) -> "Posterior":
+        """Draw from the posterior by NUTS. Chains that have not converged go on, so there may be more draws.
+
+        Args:
+            draws: In each chain, after warm-up.
+            seed: The same seed gives the same draws on any number of cores.
+            priors: A dict of `twopart.priors` by part or by (part, term); `"paper"`; or an earlier fit or posterior.
+                What it leaves open gets a weakly informative default.
+            min_ess: Go on until every bulk effective sample size is this large. `"paper"` is the paper's bound.
+            max_draws: Where to give up, in each chain. By default eight times the draws that were asked for.
+            progress: Whether to show a bar. By default in terminals and notebooks.
+        """
+        from twopart.estimation.bayes import sampling
+        from twopart.posterior import Posterior
+
+        settings = sampling.Settings(draws, chains, seed, min_ess, max_draws, progress)
+        return Posterior(sampling.sample(self._spec, self._rows, _unwrapped(priors), settings), self._rows)
+
+    def prior_predictive(self, draws: int = 200, seed: int | None = None, priors: Any = None) -> pd.DataFrame:
+        """Responses simulated from the priors alone: a row for each row used, and a column for each draw."""
+        from twopart.analysis.prior_predictive import prior_predictive
+
+        return prior_predictive(self._spec, self._rows, _unwrapped(priors), draws, seed)
+
     def loglike(self, params: pd.Series) -> float:
         """The log-likelihood at a Series like `fit.params`."""
         return loglike(Chunks(self._spec, self._rows), params)
+
+
+def _unwrapped(priors: Any) -> Any:
+    """An earlier result, given bare or in `Earlier`, as the estimate that it holds."""
+    from twopart.priors import Earlier
+
+    priors = Earlier(priors) if isinstance(priors, Result) else priors
+    if not isinstance(priors, Earlier):
+        return priors
+    if not isinstance(priors.result, Result) or not priors.result.converged:
+        raise InputError("An earlier result must be a fit or a posterior that has converged.")
+    return replace(priors, result=priors.result._estimate)

@@ -94,7 +94,8 @@ class Chains(Estimate):
     priors: tuple[tuple[str, str, str], ...]  # part, term, and the prior in words on the user's scale
     seed: int
     warmup: int
-    # (subjects, 2): each subject's log predictive density when left out, and its Pareto k. Filled in on saving.
+    # (subjects, 3): each subject's log predictive density when left out, its Pareto k, and its share of the
+    # effective number of parameters. Filled in when first needed.
     left_out: np.ndarray | None = None
 
     @property

@@ -17,6 +17,7 @@ from twopart.spec.specification import Specification
 class Problem:
     layout: Layout
     chunks: Chunks
+    summaries: dict[str, Summary]  # of each design, on the rows that inform it
     bases: dict[str, Basis]
     amount_unit: float  # the SD of the amounts on their predictor's scale
     # The user's random effects are this (effects, effects) matrix times ones of about unit size.
@@ -47,7 +48,7 @@ class Problem:
 def make_problem(chunks: Chunks, *, separate: bool = True, held: int | None = None) -> Problem:
     """`separate` sets perfectly predicted rows aside. Occurrence column `held` becomes its last coordinate."""
     spec = chunks.spec
-    separation = _separation(chunks, held) if separate and spec.two_part else None
+    separation = separation_of(chunks, held) if separate and spec.two_part else None
     direction = separation.direction if separation else None
     summaries = {name: Summary(len(design.columns)) for name, design in spec.designs.items()}
     effects, outcome = Summary(len(spec.effects)), Summary(1)
@@ -72,10 +73,12 @@ def make_problem(chunks: Chunks, *, separate: bool = True, held: int | None = No
         bases["occurrence"] = replace(basis, transform=np.column_stack([basis.transform, column]))
     layout = Layout(spec)
     likelihood = Likelihood(chunks, bases, direction)
-    return Problem(layout, chunks, bases, unit, _effect_transform(spec, effects, unit), separation, likelihood)
+    return Problem(
+        layout, chunks, summaries, bases, unit, _effect_transform(spec, effects, unit), separation, likelihood
+    )
 
 
-def _separation(chunks: Chunks, held: int | None) -> Separation | None:
+def separation_of(chunks: Chunks, held: int | None = None) -> Separation | None:
     def design(chunk: Chunk) -> np.ndarray:
         matrix = chunk.matrices.fixed["occurrence"]
         return matrix if held is None else matrix * (np.arange(matrix.shape[1]) != held)

@@ -1,0 +1,66 @@
+"""Leave-one-subject-out cross-validation of a posterior, by Pareto-smoothed importance sampling."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from twopart.analysis.subjects import subject_batches
+from twopart.engine import threads
+from twopart.errors import InputError
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.estimate import Chains
+from twopart.estimation.likelihood import UserLikelihood, error_allowed
+from twopart.spec.rows import Rows
+
+
+@dataclass(frozen=True, repr=False)
+class Loo:
+    pointwise: np.ndarray  # each subject's log predictive density, given the others
+    pareto_k: np.ndarray  # above 0.7, that subject's figure is unreliable
+    effective_parameters: float
+
+    @property
+    def elpd(self) -> float:
+        return float(self.pointwise.sum())
+
+    @property
+    def std_error(self) -> float:
+        return float(math.sqrt(len(self.pointwise)) * self.pointwise.std(ddof=1))
+
+    def __repr__(self) -> str:
+        return (
+            f"Leave-one-subject-out elpd {self.elpd:,.1f} (SE {self.std_error:,.1f}), "
+            f"{self.effective_parameters:.1f} effective parameters, largest Pareto k {self.pareto_k.max():.2f}"
+        )
+
+
+def _batches(estimate: Chains, rows: Rows) -> Iterator[np.ndarray]:
+    for _, batch in subject_batches(rows, np.arange(len(rows.labels))):
+        likelihood = UserLikelihood(Chunks(estimate.spec, batch))
+        likelihood.refine(likelihood.parameters(estimate.values), error_allowed(estimate.spec, likelihood.subjects))
+        with threads.serial_blas():
+            found = [likelihood.by_subject(likelihood.parameters(values))[:, -1].copy() for values in estimate.pooled]
+        yield np.array(found).reshape(*estimate.draws.shape[:2], -1)
+
+
+def subject_loglike(estimate: Chains, rows: Rows) -> np.ndarray:
+    """(chains, draws, subjects), with each subject's random effects integrated out."""
+    return np.concatenate(list(_batches(estimate, rows)), axis=-1)
+
+
+def left_out(estimate: Chains, rows: Rows) -> np.ndarray:
+    """What `Chains.left_out` holds."""
+    from arviz_stats.base import array_stats
+
+    return np.concatenate([np.column_stack(array_stats.loo(each, 0, 1)) for each in _batches(estimate, rows)])
+
+
+def leave_one_out(estimate: Chains, rows: Rows | None) -> Loo:
+    found = estimate.left_out
+    if found is None:
+        if rows is None:
+            raise InputError("LOO needs the rows that were sampled from. Give them with with_data(data).")
+        found = left_out(estimate, rows)
+    return Loo(found[:, 0], found[:, 1], float(found[:, 2].sum()))

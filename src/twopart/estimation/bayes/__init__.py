@@ -1,0 +1,1 @@
+"""Posterior sampling on the population parameters, with the random effects integrated out."""

@@ -1,0 +1,160 @@
+"""From what the user passes as `priors=` to a joint prior and its description."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from twopart.engine.families import get_family
+from twopart.errors import InputError
+from twopart.estimation.bayes import defaults
+from twopart.estimation.bayes.distributions import LKJ, Earlier, Normal, StudentT
+from twopart.estimation.bayes.earlier import earlier_terms
+from twopart.estimation.bayes.prior import InverseWishart, Prior, Term
+from twopart.estimation.bayes.space import Space
+from twopart.estimation.problem import Problem
+from twopart.spec.specification import INTERCEPT
+
+Words = tuple[tuple[str, str, str], ...]
+_PAPER_SD = 10.0
+
+
+def choose_prior(problem: Problem, priors: Any) -> tuple[Prior, Words]:
+    """`priors` is None, "paper", an `Earlier` holding an estimate, or a mapping by part or by (part, term)."""
+    if isinstance(priors, Earlier):
+        choice = _Choice(Space(problem, centred=False))
+        choice.terms, choice.words = earlier_terms(choice.space, priors.result, priors.discount)
+        return choice.finish(LKJ(defaults.LKJ_ETA))
+    if isinstance(priors, str) and priors == "paper":
+        return _paper(problem)
+    if priors is not None and not isinstance(priors, Mapping):
+        raise InputError(
+            f'priors must be "paper", an earlier fit or posterior, or a dict such as {{"amount": Normal(0, 1)}}, '
+            f"not {priors!r}."
+        )
+    stated = _check_names(problem, priors or {})
+    about_effects = any(part.startswith(("sd_", "between_", "correlation")) for part, _ in stated)
+    choice = _Choice(Space(problem, centred=not about_effects))
+    # The more specific statement wins: a term's own prior, then an SD's, then a whole part's.
+    for position, name in enumerate(problem.layout.names):
+        if name in stated:
+            choice.set_value(position, stated[name])
+    for k, effect in enumerate(problem.spec.effects):
+        if sd := stated.get((f"sd_{effect.part}", effect.term)) or stated.get((f"sd_{effect.part}", None)):
+            choice.set_sd(k, sd)
+    for position, (part, _) in enumerate(problem.layout.names):
+        if part != "correlation" and (part, None) in stated:
+            choice.set_value(position, stated[part, None])
+    return choice.finish(stated.get(("correlation", None), LKJ(defaults.LKJ_ETA)))
+
+
+def _paper(problem: Problem) -> tuple[Prior, Words]:
+    spec, choice = problem.spec, _Choice(Space(problem, centred=False))
+    family = get_family(spec.arguments.family)
+    # The paper's amounts are logs. Others have units, which its widths must follow to stay wide.
+    unit = 1.0 if family.positive else float(np.sqrt(np.mean(problem.chunks.rows.y**2)))
+    upper = np.inf if spec.arguments.upper is None else float(family.transform(np.array(float(spec.arguments.upper))))
+    choice.sds = dict.fromkeys(range(len(spec.effects)), "")
+    for position, (part, term) in enumerate(problem.layout.names):
+        if part != "correlation":
+            bound = upper if (part, term) == ("amount", INTERCEPT) else np.inf
+            centre = 2 * np.log(unit) if (part, term) == ("scale", INTERCEPT) else 0.0
+            choice.set_value(position, Normal(centre, _PAPER_SD * (unit if part == "amount" else 1.0), upper=bound))
+    scales = [unit**2 if spec.effects[k].part == "amount" else 1.0 for k in choice.space.order]
+    return choice.finish(InverseWishart(np.array(scales)))
+
+
+def _check_names(problem: Problem, priors: Mapping[Any, Any]) -> dict[tuple[str, str | None], Any]:
+    names: list[tuple[str, str | None]] = [name for name in problem.layout.names if name[0] != "correlation"]
+    names += [(f"sd_{effect.part}", effect.term) for effect in problem.spec.effects]
+    names += [(part, None) for part in dict.fromkeys(part for part, _ in [*names, *problem.layout.names])]
+    shown = {repr(part if term is None else (part, term)): (part, term) for part, term in names}
+    stated = {}
+    for key, prior in priors.items():
+        if repr(key) not in shown:
+            near = get_close_matches(repr(key), shown, n=1)
+            parts = ", ".join(text for text, (_, term) in shown.items() if term is None)
+            raise InputError(
+                f"This model has nothing named {key!r} to put a prior on. {f'Did you mean {near[0]}? ' if near else ''}"
+                f"Name a part ({parts}), or a (part, term) other than a single correlation."
+            )
+        part, _ = name = shown[repr(key)]
+        if not isinstance(prior, LKJ if part == "correlation" else StudentT):
+            kinds = "LKJ" if part == "correlation" else "Normal, StudentT, Uniform, HalfNormal or HalfT"
+            raise InputError(f"The prior of {key!r} must be twopart.priors' {kinds}, not {prior}.")
+        if part.startswith("sd_") and prior.lower < 0:
+            raise InputError(f"The prior of {key!r} allows a negative SD. Use HalfNormal or HalfT, or give lower=0.")
+        stated[name] = prior
+    return stated
+
+
+class _Choice:
+    """Priors as they are set. Each parameter keeps its first, and `finish` gives the rest their defaults."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.problem, self.layout = space, space.problem, space.problem.layout
+        self._rows, self._shifts = space.linear_values()
+        self.terms: list[Term] = []
+        self.words: dict[int, str] = {}  # by reported parameter
+        self.sds: dict[int, str] = {}  # by effect
+
+    def _level_positions(self, effect: int) -> list[int]:
+        """The reported parameters that say how large an effect's variance is."""
+        if effect in self.layout.slopes:
+            return [self.layout.slopes[effect]]
+        name = f"between_{self.problem.spec.effects[effect].part}"
+        return [self.layout.slices[name].start + j for j in np.flatnonzero(self.problem.bases[name].constant)]
+
+    def set_value(self, position: int, prior: StudentT) -> None:
+        taken = any(position in self._level_positions(effect) for effect in self.sds)
+        if not (taken or position in self.words or self.problem.aliased[position]):
+            self.terms.append(Term(self._rows[position], self._shifts[position], prior))
+            self.words[position] = str(prior)
+
+    def set_sd(self, effect: int, prior: StudentT) -> None:
+        if not any(position in self.words for position in self._level_positions(effect)):
+            self.terms.append(Term(*self.space.log_sd_of(effect), prior, logged=True))
+            self.sds[effect] = str(prior)
+
+    def finish(self, correlations: LKJ | InverseWishart) -> tuple[Prior, Words]:
+        spec = self.problem.spec
+        for k in range(len(spec.effects)):
+            if k not in self.sds:
+                self.set_sd(k, defaults.sd_prior(self.problem, k))
+        for name in spec.designs:
+            self._default_coefficients(name)
+        words = [(*self.layout.names[k], text) for k, text in sorted(self.words.items())]
+        words += [(f"sd_{spec.effects[k].part}", spec.effects[k].term, text) for k, text in self.sds.items() if text]
+        if isinstance(correlations, InverseWishart):
+            size, scales = self.space.block_sizes.max(initial=0), ", ".join(f"{s:.3g}" for s in correlations.scales)
+            words += [("covariance", "all effects", f"InverseWishart({max(size, 2)} df, diag({scales}))")] * bool(size)
+            return Prior(self.space, self.terms, correlations), tuple(words)
+        if any(position in self.words for position in self.layout.correlations.values()):
+            return Prior(self.space, self.terms, None), tuple(words)
+        words += [("correlation", "all effects", str(correlations))] * bool(self.layout.correlations)
+        return Prior(self.space, self.terms, correlations.eta), tuple(words)
+
+    def _default_coefficients(self, name: str) -> None:
+        span = self.layout.slices[name]
+        wanted = ~self.problem.aliased[span] & np.array(
+            [k not in self.words for k in range(span.start, span.stop)], bool
+        )
+        found = defaults.coefficient_priors(self.problem, name, wanted) if wanted.any() else []
+        self.terms += [Term(row @ self._rows[span], row @ self._shifts[span], prior) for row, prior in found]
+        if not found:
+            return
+        # Each coefficient's own spread under that joint prior. A level is stated where it is set, at the means.
+        columns = np.array(self.problem.spec.designs[name].columns)
+        centred = [(row, prior) for row, prior in found if not row[columns == INTERCEPT].any()]
+        slopes = wanted & (columns != INTERCEPT)
+        if centred and slopes.any():
+            whitened = np.array([row[slopes] / prior.scale for row, prior in centred])
+            sizes = np.linalg.norm(whitened, axis=0)
+            root = np.linalg.pinv(whitened / sizes) / sizes[:, None]
+            means = root @ [prior.location / prior.scale for _, prior in centred]
+            for j, mean, sd in zip(np.flatnonzero(slopes), means, np.linalg.norm(root, axis=1), strict=True):
+                self.words[span.start + j] = str(Normal(mean, sd))
+        if len(centred) < len(found):
+            where = " at the covariates' means" * (len(columns) > 1)
+            self.words[span.start + int(np.argmax(columns == INTERCEPT))] = f"{found[0][1]}{where}"

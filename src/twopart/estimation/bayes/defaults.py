@@ -1,0 +1,70 @@
+"""Weakly informative priors that follow the data's units and origins.
+
+A design's coefficients are jointly normal, and independent once its columns are centred and made orthonormal.
+So a change of units or origin, which only mixes the columns, leaves the prior of every prediction as it was.
+"""
+
+import numpy as np
+
+from twopart.engine.families import get_family
+from twopart.engine.links import LINKS
+from twopart.estimation.bayes.distributions import HalfT, Normal, StudentT
+from twopart.estimation.problem import Problem
+from twopart.spec.specification import INTERCEPT
+
+LKJ_ETA = 2.0
+
+
+def _unit(problem: Problem, part: str) -> float:
+    """A large effect on a part's predictor."""
+    if part == "occurrence":
+        return 2.5 * float(np.sqrt(LINKS[problem.spec.arguments.link].latent_variance / LINKS["logit"].latent_variance))
+    return 2.5 * problem.amount_unit if part == "amount" else 1.0
+
+
+def _level(problem: Problem, name: str) -> Normal:
+    """The prior of a design's predictor at the means of its columns."""
+    sums = np.zeros(2)
+    for chunk in problem.chunks:
+        rows = chunk.has_amount | (name == "occurrence")
+        centre = get_family(problem.spec.arguments.family).transform(chunk.y[rows]) if name == "amount" else 0.0
+        sums += (centre - chunk.offset(name)[rows]).sum(), rows.sum()
+    if name == "scale":
+        return Normal(sums[0] / sums[1] + 2 * np.log(problem.amount_unit), 3.0)
+    return Normal(sums[0] / sums[1], _unit(problem, name) * (2 if name == "occurrence" else 1))
+
+
+def sd_prior(problem: Problem, effect: int) -> StudentT:
+    """A slope's is for one SD of its covariate."""
+    part = problem.spec.effects[effect].part
+    per_unit = problem.effect_transform[effect, effect]
+    return HalfT(3, per_unit * (_unit(problem, part) if part == "occurrence" else 1.0))
+
+
+def coefficient_priors(problem: Problem, name: str, wanted: np.ndarray) -> list[tuple[np.ndarray, Normal]]:
+    """Independent priors on combinations of a design's coefficients, which together cover the `wanted` ones.
+
+    A between model's level is left to the prior of its SD.
+    """
+    columns, between = problem.summaries[name].columns, name.startswith("between")
+    constant = problem.bases[name].constant
+    means = problem.summaries[name].ones @ columns
+    found, varying = [], wanted.copy()
+    # The constant is among the wanted columns, as an intercept or as a full set of indicators.
+    has_level = np.allclose(columns @ constant, problem.summaries[name].ones, atol=1e-6)
+    if has_level and wanted[constant != 0].all():
+        if not between:
+            found.append((means, _level(problem, name)))
+        rank = wanted.sum() - 1
+        varying &= np.array(problem.spec.designs[name].columns) != INTERCEPT
+    else:
+        rank = wanted.sum()
+    spread = columns[1:] if has_level and (rank < wanted.sum() or not wanted[constant != 0].any()) else columns
+    if rank:
+        sizes = np.linalg.norm(spread[:, varying], axis=0).clip(1e-300)
+        _, lengths, axes = np.linalg.svd(spread[:, varying] / sizes, full_matrices=False)
+        for combination in (lengths[:, None] * axes * sizes)[:rank]:
+            row = np.zeros(len(wanted))
+            row[varying] = combination
+            found.append((row, Normal(0.0, _unit(problem, name))))
+    return found

@@ -1,0 +1,67 @@
+"""An earlier result as a prior: a joint normal on the coefficients, log variances and partial correlations."""
+
+import numpy as np
+
+from twopart.errors import InputError
+from twopart.estimation.bayes.distributions import Normal
+from twopart.estimation.bayes.prior import Term
+from twopart.estimation.bayes.space import Space
+from twopart.estimation.estimate import Chains, Estimate, Maximum, Status
+from twopart.spec.specification import Specification
+
+
+def _check_same_meaning(before: Specification, now: Specification) -> None:
+    for option in ("family", "link"):
+        if (old := getattr(before.arguments, option)) != (new := getattr(now.arguments, option)):
+            raise InputError(f"The earlier result has {option} {old!r}, so it cannot be a prior for {new!r}.")
+    for call, learned in now.learned.items():
+        if before.learned.get(call, learned) != learned:
+            raise InputError(
+                f"{call} took its centre or knots from each data set, so its coefficients mean something else in the "
+                "earlier result. Compute that column the same way for both."
+            )
+    for text, coding in now.codings.items():
+        old = before.codings.get(text, coding)
+        if old.levels[0] != coding.levels[0] or (coding.contrasts and old != coding):
+            raise InputError(f"{text} has another reference level or coding in the earlier result. Use the same one.")
+
+
+def earlier_terms(space: Space, earlier: Estimate, discount: float) -> tuple[list[Term], dict[int, str]]:
+    """The prior's terms, and in words each reported parameter that they cover: those that both models estimate."""
+    problem, layout, old_layout = space.problem, space.problem.layout, earlier.layout
+    _check_same_meaning(earlier.spec, problem.spec)
+    usable = {name: k for k, name in enumerate(old_layout.names) if earlier.status[k] == Status.FREE}
+    shared = [k for k, name in enumerate(layout.names) if name in usable and not problem.aliased[k]]
+    linear = [k for k in shared if not layout.is_correlation[k]]
+    # Correlations only make sense as a whole matrix.
+    whole = earlier.spec.effects == problem.spec.effects and len(shared) - len(linear) == len(layout.correlations)
+    whole = whole and np.linalg.eigvalsh(old_layout.correlation_matrix(earlier.values)).min(initial=1.0) > 1e-6
+    if not linear:
+        raise InputError("The earlier result shares no parameter with this model, so it cannot be its prior.")
+    sources = [usable[layout.names[k]] for k in linear]
+
+    def coordinates(values: np.ndarray) -> np.ndarray:
+        return np.r_[values[sources], space.partials_of(old_layout.correlation_matrix(values)) if whole else []]
+
+    if isinstance(earlier, Chains):
+        points = np.array([coordinates(values) for values in earlier.pooled])
+        centre = points.mean(axis=0)
+        root = (points - centre).T / np.sqrt(len(points) - 1)
+    else:
+        assert isinstance(earlier, Maximum)
+        centre = coordinates(earlier.values)
+        root = np.array([coordinates(earlier.values + 1e-4 * axis) - centre for axis in earlier.root.T]).T / 1e-4
+    if root.shape[1] < len(root):
+        raise InputError("The earlier result has too few draws or subjects to say how its parameters vary together.")
+    root = root / np.sqrt(1 - discount)
+
+    rows, shifts = (each[linear] for each in space.linear_values())
+    if whole:
+        rows = np.vstack([rows, np.eye(space.size)[space.partials]])
+        shifts = np.r_[shifts, np.zeros(len(layout.correlations))]
+    triangle = np.asarray(np.linalg.qr(root.T, mode="r")).T
+    whitened = np.linalg.solve(triangle, np.column_stack([rows, shifts - centre]))
+    sds = np.linalg.norm(root, axis=1)
+    words = {k: f"{Normal(centre[i], sds[i])}, from the earlier result" for i, k in enumerate(linear)}
+    words |= dict.fromkeys(layout.correlations.values() if whole else (), "from the earlier result")
+    return [Term(row[:-1], row[-1], Normal(0.0, 1.0)) for row in whitened], words

@@ -1,0 +1,80 @@
+"""A joint prior: independent distributions of linear functions of the coordinates, and one of the correlations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from twopart.estimation.bayes.distributions import StudentT
+from twopart.estimation.bayes.space import Space
+
+_NORMAL_DF = 1e15
+
+
+@dataclass(frozen=True)
+class Term:
+    """row · x + shift has this distribution, or with `logged` is the log of what has it."""
+
+    row: np.ndarray
+    shift: float
+    distribution: StudentT
+    logged: bool = False
+
+
+@dataclass(frozen=True)
+class InverseWishart:
+    """Of each block of effects, with as many degrees of freedom as the block has effects, and at least 2."""
+
+    scales: np.ndarray  # the diagonal of the scale matrix, in the engine's order
+
+
+class Prior:
+    def __init__(self, space: Space, terms: list[Term], correlations: float | InverseWishart | None) -> None:
+        """`correlations` is LKJ's eta, a prior that covers the SDs too, or None if `terms` cover them."""
+        self.space = space
+        self.rows = np.array([term.row for term in terms]).reshape(len(terms), space.size)
+        self.shifts = np.array([term.shift for term in terms])
+        self._logged = np.array([term.logged for term in terms], dtype=bool)
+        table = [(d.df, d.location, d.scale, d.lower, d.upper) for d in (term.distribution for term in terms)]
+        df, self._locations, self._scales, lower, upper = np.array(table, dtype=float).reshape(-1, 5).T
+        self._df = np.minimum(df, _NORMAL_DF)
+        with np.errstate(divide="ignore"):
+            self.lower, self.upper = (np.where(self._logged, np.log(np.maximum(b, 0)), b) for b in (lower, upper))
+
+        # The density has a factor (1 − ρ²)^power for each partial correlation, and exp(slope · x).
+        sizes = space.block_sizes[space.pairs[0]]
+        self._jacobian_powers = np.zeros(len(sizes)) if correlations is None else (sizes - space.conditioned) / 2
+        self._jacobian_slopes = self._logged @ self.rows
+        self._powers, self._slopes, self._wishart = np.zeros(len(sizes)), np.zeros(space.size), None
+        if isinstance(correlations, InverseWishart):
+            self._wishart, exponents = correlations.scales, np.maximum(space.block_sizes, 2) + space.block_sizes + 1
+            self._powers = -exponents[space.pairs[0]] / 2
+            self._slopes[space.log_sds] = -exponents
+            self._jacobian_slopes[space.log_sds] += space.block_sizes + 1
+        elif correlations is not None:
+            self._powers += correlations - 1
+
+    def evaluate(self, x: np.ndarray, parameters: np.ndarray) -> tuple[float, float, np.ndarray, np.ndarray | float]:
+        """The log density as stated, the log Jacobian to `x`, and their sum's gradients by `x` and by `parameters`."""
+        linear = self.rows @ x + self.shifts
+        stretch = np.exp(linear * self._logged)
+        standard = (np.where(self._logged, stretch, linear) - self._locations) / self._scales
+        z = x[self.space.partials]
+        log_rest = -2 * np.log(np.cosh(z))
+        value = self._powers @ log_rest + self._slopes @ x - (self._df + 1) @ np.log1p(standard**2 / self._df) / 2
+        pulls = (self._df + 1) * standard / (self._df + standard**2) * stretch / self._scales
+        gradient = self._slopes + self._jacobian_slopes - pulls @ self.rows
+        gradient[self.space.partials] -= 2 * (self._powers + self._jacobian_powers) * np.tanh(z)
+        jacobian = self._jacobian_powers @ log_rest + self._jacobian_slopes @ x
+        if self._wishart is None:
+            return value, jacobian, gradient, 0.0
+        first, size = self.space.log_sds.start, self.space.effects
+        inverse = np.linalg.pinv(parameters[first:].reshape(size, size), rcond=0.0)
+        weighted = inverse * self._wishart
+        by_factor = inverse.T @ weighted @ inverse.T
+        return value - (weighted * inverse).sum() / 2, jacobian, gradient, np.r_[np.zeros(first), by_factor.ravel()]
+
+    def curvature(self) -> np.ndarray:
+        """Roughly minus the Hessian, to start from."""
+        spans = np.where(self._logged, np.minimum(self._scales / np.abs(self._locations).clip(1e-300), 1), self._scales)
+        scaled = self.rows / spans[:, None]
+        return scaled.T @ scaled

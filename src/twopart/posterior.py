@@ -1,0 +1,71 @@
+"""What users hold after sampling. This class only delegates."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twopart.analysis import loo, posterior
+from twopart.analysis.uncertainty import highest_density
+from twopart.estimation.estimate import Chains
+from twopart.results import Result
+
+
+class Posterior(Result[Chains]):
+    """Draws from the posterior of the population parameters. `params` are their means."""
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """Indexed by (chain, draw), with the index of `params` as its columns."""
+        chains, draws, _ = self._estimate.draws.shape
+        index = pd.MultiIndex.from_product([range(chains), range(draws)], names=["chain", "draw"])
+        return pd.DataFrame(posterior.shown_draws(self._estimate), index=index, columns=self.params.index)
+
+    @property
+    def bse(self) -> pd.Series:
+        """Posterior standard deviations."""
+        return self.draws.std().rename("std_error")
+
+    @property
+    def divergences(self) -> int:
+        return int(self._estimate.statistics["diverging"].sum())
+
+    @property
+    def priors(self) -> pd.Series:
+        """The priors in words, on the scale of the user's own covariates."""
+        frame = pd.DataFrame(self._estimate.priors, columns=["part", "term", "prior"])
+        return frame.set_index(["part", "term"])["prior"]
+
+    def cov_params(self) -> pd.DataFrame:
+        return self.draws.cov()
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Highest-density intervals, as `conf_low` and `conf_high`."""
+        bounds = np.column_stack(highest_density(posterior.shown_draws(self._estimate), level))
+        return pd.DataFrame(bounds, index=self.params.index, columns=["conf_low", "conf_high"])
+
+    def tidy(self, level: float = 0.95) -> pd.DataFrame:
+        """One row for each parameter, with its mean, SD, median, mode, interval and diagnostics."""
+        return posterior.tidy(self._estimate, level)
+
+    def prior_sensitivity(self) -> pd.DataFrame:
+        """Each mean under wider and narrower priors, and its shift in posterior SDs."""
+        return posterior.prior_sensitivity(self._estimate)
+
+    def loo(self) -> loo.Loo:
+        """Leave-one-subject-out cross-validation."""
+        return loo.leave_one_out(self._to_save(), self._rows)
+
+    def to_arviz(self) -> Any:
+        """The draws, the sampler's statistics and each subject's log-likelihood, for ArviZ's functions."""
+        from twopart.output.inference_data import to_arviz
+
+        rows = self._need_rows("to_arviz()")
+        return to_arviz(self._estimate, rows.labels, loo.subject_loglike(self._estimate, rows))
+
+    def _to_save(self) -> Chains:
+        """With what LOO needs, so that it still works without the rows."""
+        if self._estimate.left_out is None and self._rows is not None:
+            self._estimate = replace(self._estimate, left_out=loo.left_out(self._estimate, self._rows))
+        return self._estimate

@@ -1,0 +1,33 @@
+"""A progress bar on standard error, for terminals and notebooks."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class Bar:
+    """Safe to use from several threads."""
+
+    def __init__(self, bar: Any) -> None:
+        self._bar, self._lock = bar, threading.Lock()
+
+    def advance(self, count: int = 1) -> None:
+        with self._lock:
+            self._bar.update(count)
+
+    def extend(self, count: int) -> None:
+        with self._lock:
+            self._bar.total += count
+
+
+@contextmanager
+def progress_bar(task: str, total: int, show: bool | None = None) -> Iterator[Bar]:
+    """By default it is shown only where someone can be watching."""
+    from tqdm import tqdm
+
+    if show is None:
+        show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    with tqdm(desc=task, total=total, disable=not show, leave=False, unit="") as bar:
+        yield Bar(bar)
