@@ -1,14 +1,22 @@
 """What users hold after estimation. These classes only delegate."""
 
-from typing import TYPE_CHECKING, Generic, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import pandas as pd
 
 from twopart.analysis import criteria, intervals
-from twopart.estimation.estimate import Estimate, Maximum
+from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.spec.rows import Rows
 
 if TYPE_CHECKING:
+    from twopart.analysis.checking import Check
+    from twopart.analysis.hypotheses import WaldTest, Weights
+    from twopart.analysis.naming import Name
+    from twopart.analysis.scenarios import At, By
+    from twopart.analysis.simulation import Seed
+    from twopart.choosing import Elimination
     from twopart.output.summary import Summary
 
 E = TypeVar("E", bound=Estimate)
@@ -50,6 +58,151 @@ class Result(Generic[E]):
 
         return summarise(self._estimate, level)
 
+    def predict(
+        self,
+        data: Any = None,
+        kind: str = "mean",
+        scope: str = "population",
+        *,
+        q: float | None = None,
+        level: float = 0.95,
+        smearing: bool = False,
+    ) -> pd.DataFrame:
+        """`estimate`, `conf_low` and `conf_high` for each row, and `upper` where a mean is restricted.
+
+        Args:
+            data: Rows to predict, which get NaN if they have gaps. By default the rows that were fitted.
+            kind: `"mean"` (zeros included), `"probability"`, `"amount"` (given that there is one), `"quantile"`
+                (at `q`, zeros included), or `"sd"` (within a subject, on the family's scale).
+            scope: `"population"` averages over the random effects, `"subject"` uses each subject's fitted rows, and
+                `"typical"` sets the effects to zero.
+            smearing: Take the amounts' mean from their residuals, as Duan does, and not from the family's shape.
+        """
+        from twopart.analysis.prediction import predict
+
+        return predict(self._estimate, self._rows, data, kind, scope, q, level, smearing)
+
+    def margins(
+        self,
+        at: "At" = None,
+        by: "By" = None,
+        *,
+        kind: str = "mean",
+        scope: str = "population",
+        q: float | None = None,
+        data: Any = None,
+        level: float = 0.95,
+        smearing: bool = False,
+    ) -> pd.DataFrame:
+        """Predictions averaged over the rows, each subject counting once. The other options are `predict`'s.
+
+        Args:
+            at: Covariates to set for everyone, as in `{"plan": ["free", "paid"]}`. Each combination gets a row.
+            by: Columns whose groups are averaged separately.
+        """
+        from twopart.analysis.margins import margins
+
+        return margins(self._estimate, self._rows, data, at, by, kind, scope, q, level, smearing)
+
+    def marginal_effects(
+        self,
+        name: str,
+        kind: str = "mean",
+        values: Iterable[Any] | None = None,
+        at: "At" = None,
+        by: "By" = None,
+        *,
+        scope: str = "population",
+        q: float | None = None,
+        data: Any = None,
+        level: float = 0.95,
+        smearing: bool = False,
+    ) -> pd.DataFrame:
+        """The change in `margins` as a covariate moves; for the mean, split into `more_often` and `more_when_they_do`.
+
+        Args:
+            values: A value to start from, then the ones to move to. By default each level of a factor against the
+                first, 1 against 0, or the slope for any other number.
+        """
+        from twopart.analysis.marginal_effects import marginal_effects
+
+        return marginal_effects(self._estimate, self._rows, data, name, values, at, by, kind, scope, q, level, smearing)
+
+    def random_effects(self, level: float = 0.95, *, standardised: bool = False) -> pd.DataFrame:
+        """Indexed by (subject, effect), in the units of each part's predictor or else in SDs."""
+        from twopart.analysis.random_effects import random_effects
+
+        return random_effects(self._estimate, self._need_rows("random_effects()"), level, standardised)
+
+    def random_effect_draws(self: "Result[Chains]", *, standardised: bool = False) -> pd.DataFrame:
+        """A posterior's draws, indexed by (chain, draw), with the index of `random_effects` as their columns."""
+        from twopart.analysis.random_effects import random_effect_draws
+
+        return random_effect_draws(self._estimate, self._need_rows("random_effect_draws()"), standardised)
+
+    def variance_components(self, at: "At" = None, *, level: float = 0.95) -> pd.DataFrame:
+        """SDs, variances, covariances and correlations. Covariates that `at` leaves open are averaged over."""
+        from twopart.analysis.components import variance_components
+
+        return variance_components(self._estimate, self._rows, at, level)
+
+    def icc(self, at: "At" = None, *, level: float = 0.95) -> pd.DataFrame:
+        """The share of the variance that lies between subjects, for the occurrence and the amount."""
+        from twopart.analysis.components import icc
+
+        return icc(self._estimate, self._rows, at, level)
+
+    def residuals(self, *, part: str = "both", scale: str = "normal", seed: "Seed" = 0) -> pd.Series:
+        """Randomised quantile residuals, which under the model are independent and `"normal"` or `"uniform"`.
+
+        `part` may also be `"occurrence"`, or `"amount"`, which is NaN at a zero.
+        """
+        from twopart.analysis.residuals import residuals
+
+        return residuals(self._estimate, self._need_rows("residuals()"), part, scale, seed)
+
+    def simulate(self, seed: "Seed" = None, *, data: Any = None) -> pd.Series:
+        """A new response for each fitted row, or each row of `data`, from subjects with new random effects."""
+        from twopart.analysis.simulation import simulate_result
+
+        return simulate_result(self._estimate, self._rows, data, seed)
+
+    def check(self, *, time: Any = None, level: float = 0.95, seed: "Seed" = 0) -> "Check":
+        """Observed against predicted zeros, mean and spread, and the residuals' autocorrelation, in words.
+
+        `time`, such as `data["day"]`, orders each subject's rows. By default they are in order already.
+        """
+        from twopart.analysis.checking import check
+
+        return check(self._estimate, self._need_rows("check()"), time, level, seed)
+
+    def contrast(self, weights: "Weights | Mapping[str, Weights]", *, level: float = 0.95) -> pd.DataFrame:
+        """Weighted sums of parameters: one dict from (part, term) to weight, or several of those by name."""
+        from twopart.analysis.hypotheses import contrast
+
+        return contrast(self._estimate, weights, level=level)
+
+    def save(self, path: str | PathLike[str], *, rows: bool = False) -> None:
+        """Write one file for `twopart.load`. It holds the data's rows and subject ids only with `rows=True`."""
+        from twopart.files.saving import save
+
+        kept = self._need_rows("save(rows=True)") if rows else None
+        save(self._to_save(), kept, path)
+
+    def with_data(self, data: Any) -> Self:
+        """This result with the data that it was fitted to, which a loaded one lacks."""
+        from twopart.analysis.batches import reattach
+
+        return type(self)(self._estimate, reattach(self._estimate, data))
+
+    def _to_save(self) -> E:
+        return self._estimate
+
+    def _need_rows(self, purpose: str) -> Rows:
+        from twopart.analysis.batches import require_rows
+
+        return require_rows(self._rows, purpose)
+
 
 class Fit(Result[Maximum]):
     """A maximum likelihood fit."""
@@ -88,3 +241,23 @@ class Fit(Result[Maximum]):
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """One row for each parameter, with its error, test and interval."""
         return intervals.tidy(self._estimate, level)
+
+    def wald_test(self, *hypotheses: "Name | Weights", parts: str | Sequence[str] | None = None) -> "WaldTest":
+        """Test that all of these are zero: covariates by name, parameters as (part, term), or dicts of weights."""
+        from twopart.analysis.hypotheses import wald_test
+
+        return wald_test(self._estimate, hypotheses, parts=parts)
+
+    def profile(self, parameters: "Name | Iterable[Name] | None" = None, *, level: float = 0.95) -> pd.DataFrame:
+        """Profile likelihood intervals. A text names a part, or every coefficient whose term involves it."""
+        from twopart.analysis.profiles import profile
+
+        return profile(self._estimate, self._need_rows("profile()"), parameters, level=level)
+
+    def eliminate(self, *, keep: "Name | Iterable[Name]" = (), alpha: float = 0.05) -> "Elimination":
+        """Backward elimination by likelihood-ratio tests, across all parts and highest interactions first."""
+        from twopart.analysis.elimination import eliminate
+        from twopart.choosing import Elimination
+
+        final, steps = eliminate(self._estimate, self._need_rows("eliminate()"), keep=keep, alpha=alpha)
+        return Elimination(Fit(final, self._rows), steps)

@@ -58,13 +58,17 @@ class Regressions:
         """(effects, 3): 1 in the column of each effect's part."""
         return np.eye(len(PARTS))[[PARTS.index(effect.part) for effect in self.layout.spec.effects]]
 
+    def unknown(self, design: str) -> np.ndarray:
+        """Which rows have a combination of this design's columns that the fitted rows say nothing about."""
+        sides = [side(self.matrices.fixed[design], vector) for vector in self.aliases.get(design, ())]
+        return np.any([np.zeros(len(self)), *sides], axis=0)
+
     @cached_property
     def _overrides(self) -> np.ndarray:
         """(rows, 3) to add to the means: NaN where the data say nothing, infinite where occurrence is certain."""
         overrides = np.zeros((len(self), len(PARTS)))
-        for name, design in self.matrices.fixed.items():
-            for vector in self.aliases.get(name, ()):
-                overrides[side(design, vector) != 0, PARTS.index(name.removeprefix("between_"))] = np.nan
+        for name in self.aliases.keys() & self.matrices.fixed.keys():
+            overrides[self.unknown(name), PARTS.index(name.removeprefix("between_"))] = np.nan
         if "occurrence" not in self.matrices.fixed:
             overrides[:, OCCURRENCE] = np.inf
         elif self.separating is not None:

@@ -1,9 +1,12 @@
 """Draw responses from a model, with new random effects, recorded the way that the data were."""
 
 from numbers import Integral
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from twopart.analysis.batches import chosen_rows, in_given_order
 from twopart.analysis.regressions import Regressions
 from twopart.engine.families import get_family
 from twopart.engine.families.base import Family
@@ -35,25 +38,29 @@ def simulate(
     values: np.ndarray,
     random: np.random.Generator,
     separating: np.ndarray | None = None,
+    aliases: dict[str, np.ndarray] | None = None,
 ) -> np.ndarray:
     """A response for each of `rows`, in their order. `rows.y` is not used, and may be NaN."""
     layout = Layout(spec)
     return np.concatenate(
         [
-            draw_responses(Regressions(layout, chunk.matrices, separating), chunk.subject, values, random)
+            draw_responses(
+                Regressions(layout, chunk.matrices, separating, aliases or {}), chunk.subject, values, random
+            )
             for chunk in Chunks(spec, rows)
         ]
     )
 
 
-def simulate_estimate(estimate: Estimate, rows: Rows, random: np.random.Generator) -> np.ndarray:
+def simulate_result(estimate: Estimate, fitted: Rows | None, data: Any, seed: Seed) -> pd.Series:
     """At a fit's estimates, or at one of a posterior's draws. Rows that cannot be predicted are NaN."""
+    spec, random = estimate.spec, generator(seed)
+    rows = chosen_rows(estimate, fitted, data, "simulate()")
+    if spec.effects and spec.subject not in rows.frame:
+        raise InputError(f"Simulating needs the column {spec.subject!r}, to give each subject its effects. Add it.")
     values = random.choice(estimate.pooled) if isinstance(estimate, Chains) else estimate.values
-    responses = []
-    for chunk in Chunks(estimate.spec, rows):
-        regressions = Regressions(estimate.layout, chunk.matrices, estimate.separating, estimate.aliases)
-        responses.append(draw_responses(regressions, chunk.subject, values, random))
-    return np.concatenate(responses)
+    y = simulate(spec, rows, values, random, estimate.separating, estimate.aliases)
+    return in_given_order(rows, {spec.response: y}, data)[spec.response]
 
 
 def draw_responses(

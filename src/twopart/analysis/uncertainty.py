@@ -9,7 +9,13 @@ from twopart.analysis.intervals import check_level, critical_value
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 
 Function = Callable[[np.ndarray], np.ndarray]
-_STEP_IN_SES = 1e-4
+STEP_IN_SES = 1e-4
+
+# A posterior's summary integrates about this many pairs of a row and a draw before it looks for a short cut.
+_AFFORDABLE = 100_000
+_ENOUGH_DRAWS, _FEWEST_DRAWS, _PROBES = 1000, 500, 16
+# In posterior SDs. A tangent that strays less than this errs less than the Monte Carlo error of the fewest draws.
+_STRAIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,13 @@ class Scale:
 
     to: Function
     back: Function
+
+    def slope(self, centre: np.ndarray) -> np.ndarray:
+        """How far the quantity moves for one unit on this scale."""
+        if self is LINEAR:
+            return np.ones_like(centre)
+        middle = self.to(centre)
+        return (self.back(middle + 1e-4) - self.back(middle - 1e-4)) / 2e-4
 
 
 LINEAR = Scale(lambda x: x, lambda x: x)
@@ -32,6 +45,20 @@ class Uncertain:
     std_error: np.ndarray
     low: np.ndarray
     high: np.ndarray
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {"estimate": self.estimate, "std_error": self.std_error, "conf_low": self.low, "conf_high": self.high}
+
+
+@dataclass(frozen=True)
+class Integrals:
+    """Quantities that are costly at each vector of parameters, but whose derivatives come at little extra cost."""
+
+    # Values to the quantities and their (quantities, parameters) derivatives.
+    tangent: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    # Draws and the wanted quantities' positions to (draws, wanted).
+    at_draws: Callable[[np.ndarray, np.ndarray | slice], np.ndarray]
+    rows: int  # that the whole task integrates for each draw
 
 
 def highest_density(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -48,26 +75,56 @@ def thinned(estimate: Chains, most: int | None) -> np.ndarray:
     return pooled if most is None or most >= len(pooled) else pooled[np.linspace(0, len(pooled) - 1, most).astype(int)]
 
 
+def summarise_draws(draws: np.ndarray, level: float) -> Uncertain:
+    return Uncertain(draws.mean(axis=0), draws.std(axis=0, ddof=1), *highest_density(draws, level))
+
+
 def propagate(
     estimate: Estimate, function: Function, level: float, scale: Scale = LINEAR, most_draws: int | None = None
 ) -> Uncertain:
     """`function` takes a vector of parameter values. A posterior gives means and highest-density intervals."""
     if isinstance(estimate, Chains):
-        draws = np.array([function(values) for values in thinned(estimate, most_draws)])
-        return Uncertain(draws.mean(axis=0), draws.std(axis=0, ddof=1), *highest_density(draws, level))
+        return summarise_draws(np.array([function(values) for values in thinned(estimate, most_draws)]), level)
     assert isinstance(estimate, Maximum)
     centre = np.asarray(function(estimate.values))
-    moved = (function(estimate.values + _STEP_IN_SES * axis) for axis in estimate.root.T)
-    return delta_interval(centre, np.sqrt(sum((each - centre) ** 2 for each in moved)) / _STEP_IN_SES, level, scale)
+    moved = (function(estimate.values + STEP_IN_SES * axis) for axis in estimate.root.T)
+    return delta_interval(centre, np.sqrt(sum((each - centre) ** 2 for each in moved)) / STEP_IN_SES, level, scale)
 
 
 def delta_interval(centre: np.ndarray, error: np.ndarray, level: float, scale: Scale = LINEAR) -> Uncertain:
     with np.errstate(all="ignore"):
         middle = scale.to(centre)
-        slope = (scale.back(middle + 1e-4) - scale.back(middle - 1e-4)) / 2e-4 if scale is not LINEAR else 1.0
-        reach = critical_value(level) * error / slope
+        reach = critical_value(level) * error / scale.slope(centre)
         # At the edge of its range a quantity has no room to vary.
         low, high = (
             np.where(np.isfinite(middle + reach), scale.back(middle + side * reach), centre) for side in (-1, 1)
         )
     return Uncertain(centre, error, low, high)
+
+
+def propagate_integrals(estimate: Estimate, integrals: Integrals, level: float, scale: Scale) -> Uncertain:
+    if isinstance(estimate, Maximum):
+        centre, gradient = integrals.tangent(estimate.values)
+        return delta_interval(centre, np.linalg.norm(gradient @ estimate.root, axis=1), level, scale)
+    assert isinstance(estimate, Chains)
+    affordable = _AFFORDABLE // integrals.rows
+    with np.errstate(all="ignore"):
+        if affordable >= min(_ENOUGH_DRAWS, len(estimate.pooled)):
+            return summarise_draws(integrals.at_draws(thinned(estimate, affordable), slice(None)), level)
+        draws, curved = _along_tangent(estimate, integrals, scale)
+        summary = summarise_draws(draws, level)
+        if len(curved):
+            exact = integrals.at_draws(thinned(estimate, max(affordable, _FEWEST_DRAWS)), curved)
+            for name, column in summarise_draws(exact, level).columns().items():
+                summary.columns()[name][curved] = column
+    return summary
+
+
+def _along_tangent(estimate: Chains, integrals: Integrals, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
+    """The quantities at every draw if they are linear on `scale`, and which of them some probes show not to be."""
+    centre, gradient = integrals.tangent(estimate.values)
+    middle, gradient = scale.to(centre), gradient.T / scale.slope(centre)
+    draws, probes = (estimate.pooled - estimate.values) @ gradient, thinned(estimate, _PROBES)
+    misses = scale.to(integrals.at_draws(probes, slice(None))) - middle - (probes - estimate.values) @ gradient
+    straight = np.sqrt((misses**2).mean(axis=0)) <= _STRAIGHT * draws.std(axis=0) + 1e-12 * np.abs(middle)
+    return scale.back(draws + middle + misses.mean(axis=0)), np.flatnonzero(~straight & ~np.isnan(centre))

@@ -1,0 +1,77 @@
+"""The check of a fit in words, with what to try where it is off."""
+
+import textwrap
+
+import pandas as pd
+
+from twopart.analysis.measures import restriction
+from twopart.analysis.smearing import can_smear
+from twopart.engine.families import FAMILY_NAMES
+from twopart.spec.specification import Specification
+from twopart.wording import counted
+
+_TITLES = {
+    "zeros": "Share of zeros",
+    "subjects' zeros": "SD of the subjects' shares of zeros",
+    "mean": "Mean of the amounts",
+    "spread": "SD of the amounts",
+    "subjects' spreads": "SD of the subjects' own SDs",
+    "occurrence autocorrelation": "Autocorrelation of the occurrence's residuals",
+    "amount autocorrelation": "Autocorrelation of the amount's residuals",
+}
+_WIDTH = 100
+
+
+def in_words(spec: Specification, frame: pd.DataFrame, level: float, in_given_order: bool) -> str:
+    failed = int((~frame["ok"]).sum())
+    verdict = f"is off in {failed} of" if failed else "passes all"
+    lines = [f"The model {verdict} {counted(len(frame), 'check')}.", ""]
+    for name, (observed, predicted, low, high, ok) in zip(frame.index, frame.to_numpy(), strict=True):
+        observed, predicted, low, high = (_number(name, value) for value in (observed, predicted, low, high))
+        lines.append(
+            f"{'ok ' if ok else 'OFF'}  {_TITLES[name]}: {observed} observed, {predicted} predicted ({low} to {high})."
+        )
+        if not ok:
+            lines += textwrap.wrap(_what_to_try(spec, name), _WIDTH, initial_indent=" " * 5, subsequent_indent=" " * 5)
+    notes = f"In brackets is where {level * 100:g}% of data sets from this model would fall."
+    if (upper := restriction(spec)) is not None:
+        notes += f" Amounts are capped at {upper:g}."
+    if in_given_order and frame.index.str.endswith("autocorrelation").any():
+        notes += " Each subject's rows are taken to be in order of time; if they are not, pass time=."
+    return "\n".join([*lines, "", *textwrap.wrap(notes, _WIDTH)])
+
+
+def _number(name: str, value: float) -> str:
+    if name == "zeros":
+        return f"{value:.1%}"
+    if name.endswith("autocorrelation"):
+        return f"{value:.3f}" if value else "0"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def _what_to_try(spec: Specification, name: str) -> str:
+    subject, arguments = spec.subject or "id", spec.arguments
+    random = {effect.part for effect in spec.effects}
+    others = " or ".join(f"family={other!r}" for other in FAMILY_NAMES if other != arguments.family)
+    if name.endswith("autocorrelation"):
+        part = name.split()[0]
+        if part not in random:
+            return f"A subject's rows are alike. Add (1 | {subject}) to the {part}."
+        return (
+            f"Neighbouring rows are not independent, so standard errors may be wrong. Add a trend over time to the "
+            f"{part}, a random slope for time, or the previous response, as in lag({spec.response_expression}, day)."
+        )
+    if name.endswith("zeros"):
+        if "occurrence" not in random and spec.subject is not None:
+            return f"Subjects differ in how often they have an amount. Add (1 | {subject}) to the occurrence."
+        return (
+            "Look for subjects who never or always have an amount, and add covariates that tell them apart to the "
+            "occurrence or to between={'occurrence': ...}. Another link may help too."
+        )
+    if name == "mean":
+        smear = ", or smearing=True in predict and margins" * can_smear(spec)
+        return f"Predicted means lean on the {arguments.family} shape, and it misses. Try {others}{smear}."
+    if name == "subjects' spreads" and "scale" not in random:
+        return f"Subjects differ in how much they vary. Add a random scale, as in scale='~ 1 + (1 | {subject})'."
+    cap = " If amounts have a natural limit, give it as upper=." * (arguments.upper is None)
+    return f"Look for outliers, add covariates to scale= or between=, or try {others}.{cap}"

@@ -1,0 +1,131 @@
+"""One check of the fit: the data beside data simulated from the model, and the residuals from day to day."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twopart.analysis import advice
+from twopart.analysis.intervals import critical_value
+from twopart.analysis.measures import restriction
+from twopart.analysis.regressions import Regressions
+from twopart.analysis.residuals import normal_scores, uniform_residuals
+from twopart.analysis.simulation import Seed, draw_responses, generator
+from twopart.analysis.uncertainty import thinned
+from twopart.engine.families import get_family
+from twopart.errors import InputError
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.estimate import Chains, Estimate
+from twopart.spec.columns import distinct_values
+from twopart.spec.rows import Rows
+from twopart.spec.specification import Specification
+
+_MOST_REPLICATES, _FEWEST_REPLICATES, _SIMULATED_ROWS = 200, 40, 4_000_000
+# A check fails only if chance cannot explain it, and if it is large enough to matter.
+_SURPRISING_SES = 3.3
+_NOTABLE_RATIOS = {"zeros": 0.02, "subjects' zeros": 0.1, "mean": 0.02, "spread": 0.1, "subjects' spreads": 0.1}
+_NOTABLE_CORRELATION = 0.03
+_FEWEST_PAIRS = 30
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    """Prints as words. `frame` holds the numbers, with one row for each check."""
+
+    frame: pd.DataFrame
+    text: str
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.frame["ok"].all())
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -> Check:
+    critical, order, random = critical_value(level), _time_order(rows, time), generator(seed)
+    found = _against_simulations(estimate, rows, level, random)
+    residuals = uniform_residuals(estimate, rows, random)
+    neighbours = rows.subject[order[1:]] == rows.subject[order[:-1]]
+    for part in ("occurrence", "amount") if estimate.spec.two_part else ("amount",):
+        scores = normal_scores(residuals[part])
+        pairs = np.array([scores[order[:-1]], scores[order[1:]]])[:, neighbours]
+        pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+        if pairs.shape[1] >= _FEWEST_PAIRS:
+            r, error = np.corrcoef(pairs)[0, 1], pairs.shape[1] ** -0.5
+            ok = abs(r) < max(_SURPRISING_SES * error, _NOTABLE_CORRELATION)
+            found[f"{part} autocorrelation"] = (r, 0.0, -critical * error, critical * error, ok)
+    frame = pd.DataFrame(found.values(), pd.Index(found, name="check"), ["observed", "predicted", "low", "high", "ok"])
+    return Check(frame, advice.in_words(estimate.spec, frame, level, time is None))
+
+
+def _time_order(rows: Rows, time: Any) -> np.ndarray:
+    """The rows by subject and then by time, without those whose time is missing."""
+    if time is None:
+        return np.arange(len(rows.y))
+    if isinstance(time, str) and time in rows.frame:
+        codes = distinct_values(rows.frame[time], time)[0]
+    elif not isinstance(time, str) and np.shape(time) == (rows.n_given,):
+        codes = distinct_values(pd.Series(time if isinstance(time, pd.Series) else np.asarray(time)), "time")[0]
+        codes = codes[rows.position]
+    else:
+        raise InputError(
+            "time must name a column that the model uses, or hold a value for each of the data's "
+            f"{rows.n_given:,} rows, as in time=data['day']."
+        )
+    order = np.lexsort((codes, rows.subject))
+    return order[codes[order] >= 0]
+
+
+def _against_simulations(
+    estimate: Estimate, rows: Rows, level: float, random: np.random.Generator
+) -> dict[str, tuple[Any, ...]]:
+    spec, count = estimate.spec, int(np.clip(_SIMULATED_ROWS // len(rows.y), _FEWEST_REPLICATES, _MOST_REPLICATES))
+    draws = thinned(estimate, count) if isinstance(estimate, Chains) else np.tile(estimate.values, (count, 1))
+    sums = np.zeros(())
+    for chunk in Chunks(spec, rows):
+        regressions = Regressions(estimate.layout, chunk.matrices, estimate.separating)
+        replicates = (draw_responses(regressions, chunk.subject, values, random) for values in draws)
+        sums = sums + np.array([_sums(spec, y, chunk.subject) for y in chain([chunk.y], replicates)])
+
+    found, statistics = {}, _statistics(spec, sums)
+    for name, (observed, *rest) in statistics.items():
+        simulated = np.array(rest)[np.isfinite(rest)]
+        if not np.isfinite(observed) or len(simulated) < len(rest) / 2 or not np.ptp(simulated):
+            continue
+        centre = simulated.mean()
+        # A mean that can be near zero is no yardstick for its own error.
+        size = centre if spec.positive or name != "mean" else statistics["spread"][0]
+        gap = abs(observed - centre)
+        # A long-tailed statistic is often many SDs out, so it must also be beyond every simulation.
+        ok = simulated.min() <= observed <= simulated.max() or gap < max(
+            _SURPRISING_SES * simulated.std(), _NOTABLE_RATIOS[name] * size
+        )
+        found[name] = (observed, centre, *np.quantile(simulated, [(1 - level) / 2, (1 + level) / 2]), ok)
+    return found
+
+
+def _sums(spec: Specification, y: np.ndarray, subject: np.ndarray) -> np.ndarray:
+    """(4, 3): the count, sum and sum of squares of the zeros, the subjects' shares, the amounts, the subjects' SDs."""
+    some = y > 0 if spec.two_part else np.ones(len(y), dtype=bool)
+    amounts, owner, sizes = np.minimum(y[some], restriction(spec) or np.inf), subject[some], np.bincount(subject)
+    counts = np.bincount(owner, minlength=len(sizes))
+    transformed = get_family(spec.arguments.family).transform(amounts)
+    means = np.bincount(owner, transformed, len(sizes)) / np.maximum(counts, 1)
+    squares = np.bincount(owner, (transformed - means[owner]) ** 2, len(sizes))
+    sds = np.sqrt(squares[counts > 2] / (counts[counts > 2] - 1))
+    samples = (1.0 - some, (counts / sizes)[sizes > 1], amounts, sds)
+    return np.array([(len(sample), sample.sum(), sample @ sample) for sample in samples])
+
+
+def _statistics(spec: Specification, sums: np.ndarray) -> dict[str, np.ndarray]:
+    """Each for the data and then for the simulations."""
+    counts, totals, squares = sums.T
+    with np.errstate(all="ignore"):
+        means = totals / counts
+        sds = np.where(counts > 2, np.sqrt(np.maximum(squares / counts - means**2, 0.0)), np.nan)
+    zeros = {"zeros": means[0], "subjects' zeros": sds[1]} if spec.two_part else {}
+    return zeros | {"mean": means[2], "spread": sds[2], "subjects' spreads": sds[3]}

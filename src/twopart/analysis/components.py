@@ -1,0 +1,158 @@
+"""Variances between and within subjects, and the intraclass correlations, at given covariates."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twopart.analysis.batches import covariates, regressions_for, spans
+from twopart.analysis.intervals import check_level
+from twopart.analysis.regressions import AMOUNT, OCCURRENCE, SCALE, Regressions
+from twopart.analysis.scenarios import At, averaging, settings, table, with_values
+from twopart.analysis.uncertainty import FISHER, LINEAR, LOG, LOGIT, Scale, Uncertain, delta_interval, propagate
+from twopart.engine.families import get_family
+from twopart.engine.links import LINKS
+from twopart.errors import InputError
+from twopart.estimation.estimate import Chains, Estimate, Status
+from twopart.spec.layout import LOG_ZERO, effect_name
+from twopart.spec.rows import Rows
+from twopart.spec.specification import PARTS, Specification
+
+_POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+_ROWS_AT_ONCE = 20_000
+_AFFORDABLE, _FEWEST_DRAWS = 500_000, 500  # pairs of a row and a draw; draws
+_VANISHED = np.exp(LOG_ZERO / 4)
+
+Batches = list[tuple[Regressions, np.ndarray]]
+
+
+def _variances(batches: Batches, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """Averages over the rows: the effects' covariance, each part's variance between subjects, the residual variance."""
+    layout = batches[0][0].layout
+    family, correlations = get_family(layout.spec.arguments.family), layout.correlation_matrix(values)
+    products, between, within = np.zeros_like(correlations), np.zeros(len(PARTS)), 0.0
+    for regressions, weights in batches:
+        sds = regressions.sds(values)
+        spread = regressions.membership.T[:, None, :] * (sds * regressions.matrices.random)
+        by_row = np.maximum(((spread @ correlations) * spread).sum(axis=2), 0.0)
+        scales = regressions.means(values)[:, SCALE, None]
+        if by_row[SCALE].any():
+            residual = family.residual_variance(scales + np.sqrt(by_row[SCALE, :, None]) * _POINTS) @ _WEIGHTS
+            residual /= _WEIGHTS.sum()
+        else:
+            residual = family.residual_variance(scales[:, 0])
+        products += (sds.T * weights) @ sds
+        between += by_row @ weights
+        within += residual @ weights
+    return products * correlations, between, within
+
+
+def _by_setting(
+    estimate: Estimate, fitted: Rows | None, at: At, slopes: bool, purpose: str
+) -> Iterator[tuple[dict[str, Any], Batches]]:
+    """Covariates that `at` leaves open are averaged over, each subject counting once."""
+    spec = estimate.spec
+    designs = {name: design for name, design in spec.designs.items() if name not in ("occurrence", "amount")}
+    # Only the scale's slopes bear on a variance component; the others' covariates need not be known.
+    effects = tuple(each if slopes or each.part == "scale" else replace(each, product=()) for each in spec.effects)
+    reduced: Specification = replace(spec, designs=designs, effects=effects)
+    grid = settings(spec, at)
+    varying = [name for name in covariates(reduced) if name not in grid[0]]
+    if varying and fitted is None:
+        raise InputError(
+            f"{purpose} depends on {', '.join(map(repr, varying))}, and this saved result holds no rows to average "
+            "over. Give their values in at=, or attach the rows with result.with_data(data)."
+        )
+    over = averaging(estimate, fitted, None, varying, None, purpose)
+    for setting in grid:
+        frame = with_values(spec, over.frame, setting)
+        batches = [
+            (regressions_for(estimate, frame.iloc[span], reduced), over.weights[span])
+            for span in spans(len(frame), _ROWS_AT_ONCE)
+        ]
+        yield setting, batches
+
+
+def _summarise(
+    estimate: Estimate, batches: Batches, function: Callable[[np.ndarray], np.ndarray], level: float, scale: Scale
+) -> Uncertain:
+    rows = sum(len(weights) for _, weights in batches)
+    return propagate(estimate, function, level, scale, most_draws=max(_AFFORDABLE // rows, _FEWEST_DRAWS))
+
+
+def _flag_boundaries(columns: dict[str, np.ndarray], at_boundary: np.ndarray) -> dict[str, np.ndarray]:
+    """An estimate on a boundary has no standard error, and so no interval."""
+    estimate = np.where(np.abs(columns["estimate"]) < _VANISHED, 0.0, columns["estimate"])
+    return {name: np.where(at_boundary, np.nan, column) for name, column in columns.items()} | {"estimate": estimate}
+
+
+def variance_components(estimate: Estimate, fitted: Rows | None, at: At, level: float) -> pd.DataFrame:
+    check_level(level)
+    layout = estimate.layout
+    names = [*map(effect_name, estimate.spec.effects), "residual"]
+    positions, pairs = list(layout.correlations.values()), np.array(list(layout.correlations), int).reshape(-1, 2).T
+    pair_names = [layout.names[position][1] for position in positions]
+    keys = pd.DataFrame(
+        {
+            "statistic": np.repeat(
+                ["sd", "variance", "covariance", "correlation"], [len(names)] * 2 + [len(positions)] * 2
+            ),
+            "effect": names * 2 + pair_names * 2,
+        }
+    )
+
+    def components(batches: Batches, values: np.ndarray) -> np.ndarray:
+        covariance, _, within = _variances(batches, values)
+        variances = np.append(np.diag(covariance), within)
+        return np.concatenate([np.sqrt(variances), variances, covariance[tuple(pairs)], values[positions]])
+
+    tables = []
+    for setting, batches in _by_setting(estimate, fitted, at, False, "variance_components()"):
+        found = _summarise(estimate, batches, partial(components, batches), level, LINEAR)
+        if not isinstance(estimate, Chains):
+            for scale, rows in ((LOG, slice(2 * len(names))), (FISHER, slice(len(keys) - len(positions), None))):
+                bounded = delta_interval(found.estimate[rows], found.std_error[rows], level, scale)
+                found.low[rows], found.high[rows] = bounded.low, bounded.high
+        unknown = np.append(_unknown_effects(batches), False)
+        vanished = found.estimate[: len(names)] < _VANISHED
+        stuck = ~estimate.has(Status.FREE)[positions]
+        columns = _flag_boundaries(
+            found.columns(), np.concatenate([vanished, vanished, vanished[pairs].any(axis=0), stuck])
+        )
+        missing = np.concatenate([unknown, unknown, unknown[pairs].any(axis=0), np.isnan(estimate.shown[positions])])
+        tables.append(table(setting, keys, {name: np.where(missing, np.nan, each) for name, each in columns.items()}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _unknown_effects(batches: Batches) -> np.ndarray:
+    """Which effects have a variance that the data say nothing about, on some of these rows."""
+    layout = batches[0][0].layout
+    unknown = np.zeros(len(layout.spec.effects), dtype=bool)
+    for name, k in layout.intercepts.items():
+        unknown[k] = any(regressions.unknown(name).any() for regressions, _ in batches)
+    return unknown
+
+
+def icc(estimate: Estimate, fitted: Rows | None, at: At, level: float) -> pd.DataFrame:
+    check_level(level)
+    spec = estimate.spec
+    parts = [part for part in (OCCURRENCE, AMOUNT) if any(effect.part == PARTS[part] for effect in spec.effects)]
+    if not parts:
+        raise InputError("There is no ICC without a random effect. Add (1 | id) to the amount or the occurrence.")
+    keys = pd.DataFrame({"part": [PARTS[part] for part in parts]})
+
+    def shares(batches: Batches, values: np.ndarray) -> np.ndarray:
+        _, between, within = _variances(batches, values)
+        noise = np.array([LINKS[spec.arguments.link].latent_variance, within])
+        return between[parts] / (between[parts] + noise[parts])
+
+    tables = []
+    for setting, batches in _by_setting(estimate, fitted, at, True, "icc()"):
+        found = _summarise(estimate, batches, partial(shares, batches), level, LOGIT)
+        missing = (_unknown_effects(batches) @ batches[0][0].membership)[parts] > 0
+        columns = _flag_boundaries(found.columns(), found.estimate < _VANISHED)
+        tables.append(table(setting, keys, {name: np.where(missing, np.nan, each) for name, each in columns.items()}))
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,199 @@
+"""The average change in a prediction when one covariate moves, and for the mean where that change comes from."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twopart.analysis.batches import chosen_rows, covariates, regressions_for
+from twopart.analysis.margins import RowFunction, averaged, averaged_measure, measured
+from twopart.analysis.measures import Amount, Mean, Measure, Probability
+from twopart.analysis.prediction import labelled
+from twopart.analysis.regressions import Regressions
+from twopart.analysis.scenarios import (
+    At,
+    By,
+    averaging,
+    averaging_over,
+    check_covariate,
+    checked_values,
+    settings,
+    table,
+    with_values,
+)
+from twopart.analysis.uncertainty import LINEAR, propagate_integrals
+from twopart.errors import InputError
+from twopart.estimation.estimate import Estimate
+from twopart.spec.expressions import inputs, parse
+from twopart.spec.functions import level_name
+from twopart.spec.rows import Rows
+from twopart.spec.specification import Specification
+
+_SHARES = ("more_often", "more_when_they_do")
+_STEP_IN_SDS = 1e-4
+
+
+@dataclass(frozen=True)
+class Contrast:
+    start: Any
+    end: Any
+
+    def __str__(self) -> str:
+        return f"{level_name(self.end)} vs {level_name(self.start)}"
+
+    def ends(self, frame: pd.DataFrame, name: str) -> tuple[Any, Any, Any]:
+        """The covariate's two values, and what to divide the change by."""
+        return self.start, self.end, 1.0
+
+
+@dataclass(frozen=True)
+class Slope:
+    step: float
+    lowest: float  # of the covariate in the sample
+
+    def __str__(self) -> str:
+        return "slope"
+
+    def ends(self, frame: pd.DataFrame, name: str) -> tuple[Any, Any, Any]:
+        x = frame[name].to_numpy(dtype=float)
+        # A covariate that is never negative may stand inside a log or a root, which bend fastest near zero.
+        near_zero = (self.lowest >= 0) & (x >= 0)
+        step = np.where(near_zero & (x > 0), np.clip(1e-3 * x, self.step / 1000, self.step), self.step)
+        start = np.where(near_zero, np.maximum(x - step, x / 2), x - step)
+        return start, x + step, (x + step - start)[:, None]
+
+
+def marginal_effects(
+    estimate: Estimate,
+    fitted: Rows | None,
+    data: Any,
+    name: str,
+    values: Any,
+    at: At,
+    by: By,
+    kind: str,
+    scope: str,
+    q: float | None,
+    level: float,
+    smearing: bool,
+) -> pd.DataFrame:
+    estimate, measure = averaged_measure(estimate, fitted, kind, scope, q, level, smearing)
+    spec, grid = estimate.spec, settings(estimate.spec, at)
+    check_covariate(spec, name)
+    varying = [each for each in covariates(spec) if each not in grid[0] and each != name]
+    if values is None:
+        rows = chosen_rows(estimate, fitted, data, "marginal_effects()")
+        changes = _usual_changes(spec, name, (fitted or rows).frame[name], name in grid[0])
+        moves_from_own_value = isinstance(changes[0], Slope) and name not in grid[0]
+        over = averaging_over(rows, data, varying + [name] * moves_from_own_value, by)
+    else:
+        changes = _given_changes(spec, name, values, name in grid[0])
+        over = averaging(estimate, fitted, data, varying, by, "marginal_effects()")
+    shares = _SHARES if isinstance(measure, Mean) and spec.two_part else ()
+
+    def for_rows(setting: dict[str, Any], change: Contrast | Slope, frame: pd.DataFrame) -> RowFunction:
+        frame = with_values(spec, frame, setting)
+        *ends, distance = change.ends(frame, name)
+        sides = [regressions_for(estimate, with_values(spec, frame, {name: end})) for end in ends]
+        if isinstance(change, Slope):
+            _refuse_jumps(name, sides[0], sides[1], regressions_for(estimate, frame.assign(**{name: sum(ends) / 2})))
+        start, end = (side.typical() if scope == "typical" else side for side in sides)
+        difference = partial(_split if shares else _difference, measure, start, end, isinstance(change, Slope))
+        return lambda values, differentiate: difference(values, differentiate) / distance
+
+    tables = []
+    for setting in grid:
+        for change in changes:
+            integrals = averaged(over, partial(for_rows, setting, change), 2 * len(grid) * len(changes))
+            found = propagate_integrals(estimate, integrals, level, LINEAR).columns()
+            outputs = {column: array.reshape(-1, len(over.keys)) for column, array in found.items()}
+            columns: dict[str, Any] = {"term": name, "contrast": str(change)}
+            columns |= {column: array[0] for column, array in outputs.items()}
+            for number, share in enumerate(shares, 1):
+                for suffix, column in (("", "estimate"), ("_low", "conf_low"), ("_high", "conf_high")):
+                    columns[share + suffix] = outputs[column][number]
+            tables.append(table(setting, over.keys, columns))
+    return labelled(pd.concat(tables, ignore_index=True), measure)
+
+
+def _given_changes(spec: Specification, name: str, values: Any, held: bool) -> list[Contrast | Slope]:
+    if held:
+        raise InputError(f"{name!r} cannot both be held by at= and move between values. Leave it out of at.")
+    first, *others = checked_values(spec, name, values)
+    if not others:
+        raise InputError(f"values needs at least two values of {name!r}: the one to start from, then the others.")
+    return [Contrast(first, other) for other in others]
+
+
+def _usual_changes(spec: Specification, name: str, column: pd.Series, held: bool) -> list[Contrast | Slope]:
+    """Each level against the first for a factor or a 0/1 variable, and otherwise the slope."""
+    kind = spec.kinds[name]
+    coded = [text for text in spec.codings if name in inputs([parse(text)])]
+    if kind == "factor":
+        levels = spec.codings[name].levels if name in spec.codings else column.cat.categories
+        return _given_changes(spec, name, levels, held)
+    if kind == "date":
+        raise InputError(f"{name!r} holds dates, which have no slope. Give two of them as values=.")
+    if kind == "boolean" or column.isin([0, 1]).all():
+        return _given_changes(spec, name, [0, 1], held)
+    if coded:
+        own = np.unique(column)
+        if len(own) > max(len(spec.codings[text].levels) for text in coded):
+            raise _has_jumps(name)
+        return _given_changes(spec, name, own, held)
+    spread = float(column.std(ddof=0)) or float(column.abs().max())
+    return [Slope(_STEP_IN_SDS * spread, float(column.min()))]
+
+
+def _has_jumps(name: str) -> InputError:
+    return InputError(f"The model changes with {name!r} in jumps, so it has no slope. Give values=(start, end).")
+
+
+def _refuse_jumps(name: str, start: Regressions, end: Regressions, middle: Regressions) -> None:
+    """A column jumps if it is flat on one side of a row's value, yet moves by much of its size. A hinge does not."""
+    for design in start.matrices.fixed:
+        first, last, between = (side.matrices.fixed[design] for side in (start, end, middle))
+        large = np.abs(last - first) > 0.01 * np.maximum(np.abs(last).max(axis=0), 1.0)
+        if (large & ((between == first) | (between == last))).any():
+            raise _has_jumps(name)
+
+
+def _difference(
+    measure: Measure, start: Regressions, end: Regressions, close: bool, values: np.ndarray, differentiate: bool
+) -> np.ndarray:
+    before, after = _sides(measure, start, end, close, values, differentiate)
+    return (after - before)[None]
+
+
+def _sides(
+    measure: Measure, start: Regressions, end: Regressions, close: bool, values: np.ndarray, differentiate: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    before = measured(measure, start, values, differentiate)
+    return before[0], measured(measure, end, values, differentiate, like=start if close else None)[0]
+
+
+def _split(
+    mean: Measure, start: Regressions, end: Regressions, close: bool, values: np.ndarray, differentiate: bool
+) -> np.ndarray:
+    """The change in probability × amount, and its two shares: each factor's change times the other's midpoint."""
+    chances = _sides(Probability(mean.family, mean.link), start, end, close, values, differentiate)
+    before, after = _sides(Amount(mean.family, mean.link, mean.upper), start, end, close, values, differentiate)
+    # Where no amount ever occurs its size is moot, and the whole change is in how often.
+    never_before, never_after = (chance[:, :1] == 0 for chance in chances)
+    before, after = (
+        np.where(never_before & never_after, 0.0, np.where(never, other, own))
+        for never, own, other in ((never_before, before, after), (never_after, after, before))
+    )
+
+    def times(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        if not differentiate:
+            return first * second
+        product = first[:, :1] * second
+        product[:, 1:] += first[:, 1:] * second[:, :1]
+        return product
+
+    often = times(chances[1] - chances[0], (before + after) / 2)
+    more = times((chances[0] + chances[1]) / 2, after - before)
+    return np.stack([often + more, often, more])

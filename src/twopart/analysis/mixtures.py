@@ -1,0 +1,52 @@
+"""The quantiles and density of amounts that are mixed over nodes."""
+
+import numpy as np
+
+from twopart.analysis.nodes import Nodes
+from twopart.engine.families.base import Family, special
+
+_MOST_STEPS = 100
+_TOLERANCE = 1e-9
+
+
+def _moments(family: Family, nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The nodes' weights among the amounts that occur, and those amounts' rough centre and SD when transformed."""
+    weight = nodes.weight * nodes.chance / nodes.mean(nodes.chance)[:, None]
+    centre, scale = (weight * nodes.location).sum(axis=1), (weight * nodes.scale).sum(axis=1)
+    between = (weight * (nodes.location - centre[:, None]) ** 2).sum(axis=1)
+    return weight, centre, np.sqrt(between + family.residual_variance(scale))
+
+
+def mixture_quantile(family: Family, nodes: Nodes, share: np.ndarray) -> np.ndarray:
+    """The amount below which each row has this share of its amounts; NaN for a share outside (0, 1)."""
+    weight, centre, sd = _moments(family, nodes)
+    back = np.exp if family.positive else np.asarray
+    # The secant method, on scales that make the CDF nearly a line, inside a bracket.
+    target = special().ndtri(np.where(share > 0, share, np.nan))
+    x, slope = centre + sd * target, 1 / sd
+    low, high = np.full((2, len(x)), [[-np.inf], [np.inf]])
+    last_x, last_gap = np.full((2, len(x)), np.nan)
+    rows = np.flatnonzero(np.isfinite(x))
+    for step in range(_MOST_STEPS):
+        if not len(rows):
+            break
+        here = x[rows]
+        below = (weight[rows] * family.cdf(back(here)[:, None], nodes.location[rows], nodes.scale[rows])).sum(axis=1)
+        gap = special().ndtri(np.clip(below, 1e-300, 1 - 1e-16)) - target[rows]
+        low[rows], high[rows] = np.where(gap < 0, here, low[rows]), np.where(gap < 0, high[rows], here)
+        secant = (gap - last_gap[rows]) / (here - last_x[rows])
+        slope[rows] = np.where(np.isfinite(secant) & (secant > 0), secant, slope[rows])
+        reach = sd[rows] * 2.0**step
+        proposal = here - np.clip(gap / slope[rows], -reach, reach)
+        inside = (low[rows] <= proposal) & (proposal <= high[rows])
+        x[rows] = np.where(inside, proposal, (low[rows] + high[rows]) / 2)
+        last_x[rows], last_gap[rows] = here, gap
+        rows = rows[np.abs(x[rows] - here) > _TOLERANCE * sd[rows]]
+    return back(x)
+
+
+def mixture_density(family: Family, nodes: Nodes, amounts: np.ndarray) -> np.ndarray:
+    """The density of the response, zeros included, at each row's amount."""
+    step = 1e-5 * (amounts if family.positive else _moments(family, nodes)[2])
+    low, high = (family.cdf((amounts + side * step)[:, None], nodes.location, nodes.scale) for side in (-1, 1))
+    return nodes.mean(nodes.chance * (high - low)) / (2 * step)

@@ -1,0 +1,179 @@
+"""Predictions with intervals, one for each row."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twopart.analysis import subjects
+from twopart.analysis.batches import (
+    chosen_rows,
+    covariates,
+    distinct,
+    in_given_order,
+    regressions_for,
+    require_rows,
+    spans,
+)
+from twopart.analysis.intervals import check_level, critical_value
+from twopart.analysis.measures import (
+    Measure,
+    Quantile,
+    choose_measure,
+    population,
+    population_gradient,
+    relevant_normals,
+)
+from twopart.analysis.nodes import Nodes, lattices
+from twopart.analysis.regressions import Regressions
+from twopart.analysis.smearing import smeared
+from twopart.analysis.uncertainty import LOGIT, Integrals, propagate_integrals
+from twopart.errors import InputError
+from twopart.estimation.estimate import Estimate, Maximum
+from twopart.spec.functions import level_name
+from twopart.spec.rows import Rows
+
+SCOPES = ("population", "subject", "typical")
+PAIRS_AT_ONCE = 100_000  # of a row with a draw or a point
+
+
+def check_scope(scope: str, allowed: tuple[str, ...] = SCOPES) -> None:
+    if not isinstance(scope, str) or scope not in allowed:
+        raise InputError(f"scope must be {' or '.join(map(repr, allowed))} here, not {scope!r}.")
+
+
+def predict(
+    estimate: Estimate,
+    fitted: Rows | None,
+    data: Any,
+    kind: str,
+    scope: str,
+    q: float | None,
+    level: float,
+    smearing: bool,
+) -> pd.DataFrame:
+    check_scope(scope)
+    check_level(level)
+    measure = choose_measure(estimate.spec, kind, q, scope == "typical")
+    rows = chosen_rows(estimate, fitted, data, "predict()")
+    if smearing:
+        estimate = smeared(estimate, fitted, measure, scope)
+    if scope == "subject" and estimate.spec.effects:
+        found = _for_subjects(estimate, require_rows(fitted, "scope='subject'"), rows, measure, level)
+    else:
+        found = _for_population(estimate, rows.frame, measure, scope == "typical", level)
+
+    if measure.upper is not None:
+        found = np.minimum(found, measure.upper)
+    columns = dict(zip(("estimate", "conf_low", "conf_high"), found, strict=True))
+    return labelled(in_given_order(rows, columns, data), measure)
+
+
+def labelled(frame: pd.DataFrame, measure: Measure) -> pd.DataFrame:
+    """Say where a mean is restricted."""
+    if measure.is_mean and measure.upper is not None:
+        frame.insert(frame.shape[1], "upper", float(measure.upper), allow_duplicates=True)
+    return frame
+
+
+def _for_population(
+    estimate: Estimate, frame: pd.DataFrame, measure: Measure, typical: bool, level: float
+) -> np.ndarray:
+    """(3, rows): the estimates and the ends of their intervals."""
+    first, combination = distinct(frame, covariates(estimate.spec))
+    found = np.empty((3, len(first)))
+    for span in spans(len(first)):
+        regressions = regressions_for(estimate, frame.iloc[first[span]])
+        regressions = regressions.typical() if typical else regressions
+        if isinstance(measure, Quantile) and isinstance(estimate, Maximum):
+            found[:, span] = _quantile_intervals(estimate, regressions, measure, level)
+        else:
+            integrals = _integrals(measure, regressions, len(first))
+            each = propagate_integrals(estimate, integrals, level, measure.interval_scale)
+            found[:, span] = each.estimate, each.low, each.high
+    return found[:, combination]
+
+
+def _integrals(measure: Measure, regressions: Regressions, rows: int) -> Integrals:
+    def at_draws(draws: np.ndarray, wanted: np.ndarray | slice) -> np.ndarray:
+        some = regressions.take(wanted)
+        return np.concatenate(
+            [population(measure, some, draws[span]) for span in spans(len(draws), PAIRS_AT_ONCE // len(some))]
+        )
+
+    return Integrals(lambda values: population_gradient(measure, regressions, values), at_draws, rows)
+
+
+def _quantile_intervals(estimate: Maximum, regressions: Regressions, measure: Quantile, level: float) -> np.ndarray:
+    """Woodruff's: the quantiles at q plus and minus the error of the CDF. Unlike a slope, it sees past the zeros."""
+    normals = relevant_normals(measure, regressions, estimate.values)
+    found = np.empty((3, len(regressions)))
+    with np.errstate(all="ignore"):
+        for rows, lattice in lattices(normals, normals, measure.family, measure.link, measure.edge):
+            nodes = lattice.nodes
+            found[0, rows] = measure.pooled(nodes)
+            survival = measure.survival(found[0, rows])
+            gradient = regressions.take(rows).chain(estimate.values, lattice.derivatives(survival))
+            above = nodes.mean(nodes.chance * survival(nodes.location, nodes.scale))
+            error = np.nan_to_num(np.linalg.norm(gradient @ estimate.root, axis=1) / (above * (1 - above)))
+            for end, side in ((1, -1), (2, 1)):
+                q = LOGIT.back(LOGIT.to(np.array(measure.q)) + side * critical_value(level) * error)
+                found[end, rows] = measure.pooled_at(nodes, np.clip(q, 1e-12, 1 - 1e-12))
+    return found
+
+
+def _for_subjects(estimate: Estimate, fitted: Rows, rows: Rows, measure: Measure, level: float) -> np.ndarray:
+    codes = _fitted_codes(estimate, fitted, rows)[rows.subject]
+    first, combination = distinct(rows.frame, covariates(estimate.spec), codes)
+    order = np.argsort(codes[first], kind="stable")
+    codes, frame = codes[first[order]], rows.frame.iloc[first[order]]
+    found = np.empty((3, len(first)))
+    for span, effects, subject in _effects_by_span(estimate, fitted, codes):
+        for outer in spans(len(subject)):
+            regressions = regressions_for(estimate, frame.iloc[span].iloc[outer])
+            for inner in spans(len(regressions), PAIRS_AT_ONCE // len(effects.z)):
+                some = _given_effects(regressions.take(inner), effects, subject[outer][inner], measure, level)
+                found[:, order[span][outer][inner]] = some
+    if new := int((codes < 0).sum()):
+        found[0, order[:new]] = _for_population(estimate, frame.iloc[:new], measure, False, level)[0]
+    # The estimate is for the next response and the interval for the subject's own value, so it may lie outside.
+    found[1], found[2] = np.minimum(found[0], found[1]), np.maximum(found[0], found[2])
+    return found[:, combination]
+
+
+def _fitted_codes(estimate: Estimate, fitted: Rows, rows: Rows) -> np.ndarray:
+    """Each subject's code in the fitted rows, or -1 for a new one."""
+    if estimate.spec.subject not in rows.frame:
+        raise InputError(
+            f"scope='subject' needs the column {estimate.spec.subject!r} to tell whose rows these are. "
+            "Add it, or use scope='population'."
+        )
+    known, wanted = fitted.labels, rows.labels
+    if known.dtype != wanted.dtype or known.dtype == object:
+        known, wanted = known.map(level_name), wanted.map(level_name)
+    return known.get_indexer(wanted)
+
+
+def _effects_by_span(
+    estimate: Estimate, fitted: Rows, codes: np.ndarray
+) -> Iterator[tuple[slice, subjects.Effects, np.ndarray]]:
+    """Spans of rows with ascending subject `codes`, their subjects' effects, and each row's place among those."""
+    if new := int((codes < 0).sum()):
+        yield slice(new), subjects.unknown_effects(estimate), np.zeros(new, dtype=int)
+    known = np.unique(codes[new:])
+    for batch, rows in subjects.subject_batches(fitted, known):
+        span = slice(*np.searchsorted(codes, [known[batch][0], known[batch][-1] + 1]))
+        yield span, subjects.known_effects(estimate, rows), np.searchsorted(known[batch], codes[span])
+
+
+def _given_effects(
+    regressions: Regressions, effects: subjects.Effects, subject: np.ndarray, measure: Measure, level: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    with np.errstate(all="ignore"):
+        arguments = measure.unpack(regressions.given(effects.values, effects.z[:, subject]))
+        weights, moved = effects.weights[:, subject], None
+        if effects.moved_values is not None and effects.moved_z is not None:
+            moved = measure.given(*measure.unpack(regressions.given(effects.moved_values, effects.moved_z[:, subject])))
+        own = subjects.summarise_points(measure.given(*arguments), weights, moved, level, measure.interval_scale)
+        return measure.pooled(Nodes(weights.T, *(each.T for each in arguments))), own.low, own.high

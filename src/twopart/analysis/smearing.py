@@ -1,0 +1,67 @@
+"""Duan's smearing: take the amounts' mean from their own residuals, and not from the family's shape.
+
+On a log scale a factor on every amount is a shift of the intercept. The shift makes amounts average 1 when divided
+by their predictions, which without random effects is Duan's estimator exactly.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from twopart.analysis.batches import covariates, distinct, regressions_for, require_rows, spans
+from twopart.analysis.measures import Measure, choose_measure, population_gradient
+from twopart.errors import FitError, InputError
+from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.spec.rows import Rows
+from twopart.spec.specification import INTERCEPT, Specification
+
+_MOST_STEPS = 30
+
+
+def smeared(estimate: Estimate, fitted: Rows | None, measure: Measure, scope: str) -> Estimate:
+    """The estimate with the shift, and the shift's own error, in the amount's intercept."""
+    if not measure.is_mean or scope != "population":
+        raise InputError("Smearing is for kind='mean' or 'amount' with scope='population'. Leave it out for others.")
+    if not can_smear(estimate.spec):
+        raise InputError(
+            "Smearing needs amounts on a log scale, with an intercept and a constant variance (scale='~ 1'). "
+            "Leave it out, or use family='gamma', which models the mean itself."
+        )
+    rows = require_rows(fitted, "Smearing")
+    intercept = np.array([name == ("amount", INTERCEPT) for name in estimate.layout.names], dtype=float)
+    shift, gradient, error = _find_shift(estimate, rows, intercept)
+    values = estimate.values + shift * intercept
+    if isinstance(estimate, Maximum):
+        root = np.column_stack([estimate.root + np.outer(intercept, gradient @ estimate.root), error * intercept])
+        return replace(estimate, values=values, root=root)
+    assert isinstance(estimate, Chains)
+    noise = np.random.default_rng(estimate.seed).standard_normal(estimate.draws.shape[:2])
+    shifts = shift + (estimate.draws - estimate.values) @ gradient + error * (noise - noise.mean())
+    return replace(estimate, values=values, draws=estimate.draws + shifts[..., None] * intercept)
+
+
+def can_smear(spec: Specification) -> bool:
+    scale, random = spec.designs["scale"], any(effect.part == "scale" for effect in spec.effects)
+    constant = scale.columns == (INTERCEPT,) and not scale.offsets and not random
+    return spec.positive and constant and INTERCEPT in spec.designs["amount"].columns
+
+
+def _find_shift(estimate: Estimate, rows: Rows, intercept: np.ndarray) -> tuple[float, np.ndarray, float]:
+    """The shift, its derivatives by the parameters, and its standard error at given parameters."""
+    amount, positive = choose_measure(estimate.spec, "amount"), rows.y > 0
+    frame, y, subject = rows.frame[positive], rows.y[positive], rows.subject[positive]
+    first, combination = distinct(frame, covariates(estimate.spec))
+    totals, predicted, shift = np.bincount(combination, y), np.empty(len(first)), 0.0
+    for _ in range(_MOST_STEPS):
+        falls = np.zeros(len(intercept))
+        for span in spans(len(first)):
+            regressions = regressions_for(estimate, frame.iloc[first[span]])
+            predicted[span], gradient = population_gradient(amount, regressions, estimate.values + shift * intercept)
+            falls += totals[span] / predicted[span] ** 2 @ gradient
+        ratios = y / predicted[combination]
+        step = np.log(ratios.mean()) * ratios.sum() / (falls @ intercept)
+        shift += step
+        if abs(step) < 1e-4:
+            by_subject = np.bincount(subject, ratios - ratios.mean())
+            return shift, -falls / (falls @ intercept), float(np.linalg.norm(by_subject) / (falls @ intercept))
+    raise FitError("No smearing factor fits these amounts under their upper limit. Predict without smearing.")

@@ -1,0 +1,116 @@
+"""What is known about subjects' standardised random effects, given their data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from twopart.analysis.batches import of_subjects
+from twopart.analysis.intervals import critical_value
+from twopart.analysis.uncertainty import STEP_IN_SES, Scale, Uncertain, summarise_draws, thinned
+from twopart.engine.families.base import special
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.effects import draw_effects, even_points, weighted_effects
+from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.estimation.likelihood import UserLikelihood
+from twopart.spec.layout import triangular_root
+from twopart.spec.rows import Rows
+
+MOST_DRAWS = 1000
+_POINTS, _POINTS_FOR_DERIVATIVES = 512, 32
+_SUBJECTS_AT_ONCE, _ROWS_AT_ONCE = 2000, 100_000
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Weighted points for some subjects' effects. For a posterior each point has its own draw of the parameters."""
+
+    values: np.ndarray  # (points or 1, parameters)
+    z: np.ndarray  # (points, subjects, effects)
+    weights: np.ndarray  # (points, subjects)
+    # For a fit: the estimates, then a small step along each axis of their error; and the effects' means at each.
+    moved_values: np.ndarray | None = None
+    moved_z: np.ndarray | None = None
+
+
+def subject_batches(rows: Rows, codes: np.ndarray) -> Iterator[tuple[slice, Rows]]:
+    """Spans of the ascending subject `codes`, each with its subjects' rows."""
+    sizes = np.maximum(np.bincount(rows.subject)[codes], _ROWS_AT_ONCE // _SUBJECTS_AT_ONCE)
+    starts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // _ROWS_AT_ONCE, prepend=-1))
+    for start, stop in zip(starts, [*starts[1:], len(codes)], strict=False):
+        yield slice(start, stop), of_subjects(rows, codes[start:stop])
+
+
+def weighted_points(likelihood: UserLikelihood, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """z of shape (count, subjects, effects), and its weights."""
+    z, weights = np.empty((likelihood.subjects, count, len(likelihood.order))), np.empty((likelihood.subjects, count))
+    for subjects, points, found in weighted_effects(likelihood, values, count):
+        z[subjects], weights[subjects] = points, found
+    return z.swapaxes(0, 1), weights.T
+
+
+def likelihood_of(estimate: Estimate, rows: Rows) -> UserLikelihood:
+    return UserLikelihood(Chunks(estimate.spec, rows), estimate.separating)
+
+
+def known_effects(estimate: Estimate, rows: Rows, most_draws: int | None = MOST_DRAWS) -> Effects:
+    likelihood = likelihood_of(estimate, rows)
+    if isinstance(estimate, Chains):
+        draws = thinned(estimate, most_draws)
+        z = np.array(list(draw_effects(likelihood, draws, np.random.default_rng(estimate.seed))))
+        return Effects(draws, z, np.full(z.shape[:2], 1 / len(draws)))
+    moved = _moved(estimate)
+    nearby = (weighted_points(likelihood, values, _POINTS_FOR_DERIVATIVES) for values in moved)
+    means = np.array([np.einsum("psk,ps->sk", *points) for points in nearby])
+    return Effects(estimate.values[None], *weighted_points(likelihood, estimate.values, _POINTS), moved, means)
+
+
+def unknown_effects(estimate: Estimate) -> Effects:
+    """For one subject without data."""
+    values = thinned(estimate, MOST_DRAWS) if isinstance(estimate, Chains) else estimate.values[None]
+    count, effects = len(values) if isinstance(estimate, Chains) else 4 * _POINTS, len(estimate.spec.effects)
+    roots = np.array([triangular_root(matrix) for matrix in estimate.layout.correlation_matrix(values)])
+    normal = special().ndtri(np.random.default_rng(0).permutation(even_points(count, effects)))
+    z, weights = (roots @ normal[:, :, None]).swapaxes(1, 2), np.full((count, 1), 1 / count)
+    if isinstance(estimate, Chains):
+        return Effects(values, z, weights)
+    moved = _moved(estimate)
+    return Effects(values, z, weights, moved, np.zeros((len(moved), 1, effects)))
+
+
+def _moved(estimate: Estimate) -> np.ndarray:
+    assert isinstance(estimate, Maximum)
+    return np.vstack([estimate.values, estimate.values + STEP_IN_SES * estimate.root.T])
+
+
+def summarise_points(
+    points: np.ndarray, weights: np.ndarray, moved: np.ndarray | None, level: float, scale: Scale
+) -> Uncertain:
+    """A subject's own quantity, from its values at `Effects.z` and, for a fit, at `Effects.moved_z`.
+
+    A fit's interval is the equal-tailed one at the estimates, widened by what their error adds (Kass and Steffey).
+    """
+    if moved is None:
+        return summarise_draws(points, level)
+    mean = (weights * points).sum(axis=0)
+    error = np.linalg.norm(moved[1:] - moved[0], axis=0) / STEP_IN_SES
+    low, median, high = _weighted_quantiles(points, weights, ((1 - level) / 2, 0.5, (1 + level) / 2))
+    with np.errstate(all="ignore"):
+        middle, extra = scale.to(median), critical_value(level) * error / scale.slope(moved[0])
+        ends = []
+        for side, end in ((-1, low), (1, high)):
+            widened = middle + side * np.hypot(scale.to(end) - middle, extra)
+            ends.append(np.where(np.isfinite(widened), scale.back(widened), end))
+    return Uncertain(mean, np.sqrt((weights * (points - mean) ** 2).sum(axis=0) + error**2), *ends)
+
+
+def _weighted_quantiles(points: np.ndarray, weights: np.ndarray, shares: tuple[float, ...]) -> Iterator[np.ndarray]:
+    order = np.argsort(points, axis=0)
+    points, weights = np.take_along_axis(points, order, 0), np.take_along_axis(weights, order, 0)
+    below = np.cumsum(weights, axis=0) - weights / 2
+    for share in shares:
+        after = np.clip((below < share).sum(axis=0), 1, len(points) - 1)
+        (first, second), (start, stop) = (
+            np.take_along_axis(table, np.stack([after - 1, after]), 0) for table in (points, below)
+        )
+        yield first + (second - first) * np.clip((share - start) / np.maximum(stop - start, 1e-300), 0, 1)
