@@ -133,7 +133,8 @@ def _check_same_subjects(first: _Entry[Chains], second: _Entry[Chains]) -> None:
     same = (a.spec.subject, a.sample.subjects) == (b.spec.subject, b.sample.subjects)
     if same and first.rows is not None and second.rows is not None:
         # The differences pair the subjects by their order.
-        same = np.allclose(*(np.bincount(rows.subject, rows.y) for rows in (first.rows, second.rows)))
+        ours, theirs = (np.bincount(rows.subject, rows.y) for rows in (first.rows, second.rows))
+        same = np.allclose(ours, theirs)
     if not same:
         raise InputError(
             f"{first.name} and {second.name} do not have the same subjects, so leaving one out means different "

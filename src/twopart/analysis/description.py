@@ -29,7 +29,7 @@ def describe(data: Any, response: str, by: str | None, subject: str | None) -> p
     lines: list[tuple[Any, dict[str, float]]] = []
     if by is not None:
         groups = rows.groupby("group", observed=True, dropna=False)
-        lines += [("missing" if pd.isna(level) else level, _line(group, group)) for level, group in groups]  # type: ignore[call-overload]
+        lines += [("missing" if pd.isna(level) else level, _line(group, group)) for level, group in groups]
     lines.append(("all rows", _line(rows, rows)))
     if subject is not None:
         means = rows.groupby("subject", observed=True)[["engaged", "amount"]].mean()

@@ -12,8 +12,11 @@ from twopart.analysis.naming import Name, as_names, factors_named
 from twopart.analysis.ratios import RatioTest, chi2_tail, deviance_noise, ratio_test
 from twopart.analysis.reduction import Reducer
 from twopart.errors import FitError, InputError
-from twopart.estimation import fitting
-from twopart.estimation.estimate import Maximum
+from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.estimate import Maximum, Status
+from twopart.estimation.fitting import summarise_peak
+from twopart.estimation.maximum import Peak
+from twopart.estimation.zeroing import deviance_of_zeros, find_peak
 from twopart.spec.expressions import label
 from twopart.spec.formulas import Term
 from twopart.spec.plan import make_plan
@@ -22,6 +25,8 @@ from twopart.spec.specification import Specification
 from twopart.wording import counted, listed
 
 _COLUMNS = ["part", "term", "chi2", "df", "p_value", "llf", "aic", "bic"]
+# A short climb's χ² is trusted to this much, plus this share of itself. Full fits settle anything closer.
+_MARGIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,13 @@ class _Candidate:
     @property
     def name(self) -> str:
         return ":".join(map(label, self.term))
+
+
+@dataclass(frozen=True)
+class _Model:
+    estimate: Maximum
+    coordinates: Coordinates
+    peak: Peak
 
 
 def eliminate(
@@ -49,8 +61,10 @@ def eliminate(
             "effects, as in (1 | id), or test its terms with wald_test()."
         )
     kept, search, steps = _kept(estimate.spec, keep), _Search(estimate.spec, rows, alpha), []
-    while found := search.weakest(estimate, [each for each in _removable(estimate.spec) if each not in kept]):
-        dropped, test, estimate = found
+    current = _Model(estimate, *find_peak(estimate.spec, rows))
+    while found := search.weakest(current, [each for each in _removable(estimate.spec) if each not in kept]):
+        dropped, test, current = found
+        estimate = current.estimate
         measures = (estimate.loglike, criteria.aic(estimate), criteria.bic(estimate))
         steps.append((dropped.part, dropped.name, test.chi2, test.df, test.p_value, *measures))
     if steps:
@@ -59,49 +73,65 @@ def eliminate(
 
 
 class _Search:
-    """Refits only the candidates that could be the weakest.
-
-    Dropping other terms never raises a likelihood. So a model without a term can do no better now than when it was
-    last fitted, which puts a ceiling on the term's p-value.
-    """
+    """Fits in full only the candidates that could be the weakest, going by a ceiling on each one's p-value."""
 
     def __init__(self, spec: Specification, rows: Rows, alpha: float) -> None:
         self._reducer, self._rows, self._alpha = Reducer(spec, rows), rows, alpha
-        self._last_loglike: dict[_Candidate, float] = {}
+        self._highest_without: dict[_Candidate, float] = {}
 
-    def weakest(self, current: Maximum, candidates: list[_Candidate]) -> tuple[_Candidate, RatioTest, Maximum] | None:
+    def weakest(self, current: _Model, candidates: list[_Candidate]) -> tuple[_Candidate, RatioTest, _Model] | None:
         for order in sorted({len(each.term) for each in candidates}, reverse=True):
             ceilings = {each: self._ceiling(current, each) for each in candidates if len(each.term) == order}
             weakest, to_beat = None, self._alpha
             for candidate in sorted(ceilings, key=lambda each: -ceilings[each]):
                 if ceilings[candidate] <= to_beat:
                     break
-                test, reduced = self._test(current, candidate)
+                test, reduced = self._test(current.estimate, candidate)
                 if test.p_value > to_beat:
                     weakest, to_beat = (candidate, test, reduced), test.p_value
             if weakest:
                 return weakest
         return None
 
-    def _ceiling(self, current: Maximum, candidate: _Candidate) -> float:
-        least = 2 * (current.loglike - self._last_loglike.get(candidate, math.inf)) - deviance_noise(current)
-        return chi2_tail(least, current.spec.designs[candidate.part].terms.count(candidate.name))
+    def _ceiling(self, current: _Model, candidate: _Candidate) -> float:
+        estimate, design = current.estimate, current.estimate.spec.designs[candidate.part]
+        columns = [j for j, term in enumerate(design.terms) if term == candidate.name]
+        # Dropping other terms never raises a likelihood, so the model without this one does no better than before.
+        least = 2 * (estimate.loglike - self._highest_without.get(candidate, math.inf)) - deviance_noise(estimate)
+        if chi2_tail(least, len(columns)) > self._alpha and self._only_zeroes(current, candidate, columns):
+            deviance = deviance_of_zeros(current.coordinates, current.peak, candidate.part, columns)
+            if deviance is not None:
+                least = (1 - _MARGIN) * deviance - _MARGIN
+                self._highest_without[candidate] = estimate.loglike - least / 2
+        return chi2_tail(least, len(columns))
 
-    def _test(self, current: Maximum, candidate: _Candidate) -> tuple[RatioTest, Maximum]:
+    def _only_zeroes(self, current: _Model, candidate: _Candidate, columns: list[int]) -> bool:
+        """Whether the fit is regular, and dropping the term leaves the other columns as they are."""
+        spec, part = current.estimate.spec, candidate.part
+        others = tuple(product for j, product in enumerate(spec.designs[part].products) if j not in columns)
+        regular = current.peak.free.all() and current.estimate.has(Status.FREE).all()
+        return bool(regular) and self._reducer.without(spec, part, candidate.term).designs[part].products == others
+
+    def _test(self, current: Maximum, candidate: _Candidate) -> tuple[RatioTest, _Model]:
         where = f"{candidate.name} in {candidate.part}"
         try:
-            reduced = fitting.fit(self._reducer.without(current.spec, candidate.part, candidate.term), self._rows)
+            reduced = _fit(self._reducer.without(current.spec, candidate.part, candidate.term), self._rows)
         except (FitError, InputError) as error:
             raise FitError(f"The model without {where} could not be fitted; name it in keep=. {error}") from error
-        test = ratio_test(reduced, current)
+        test = ratio_test(reduced.estimate, current)
         if math.isnan(test.p_value):
             raise FitError(
                 f"The model fits better without {where}, so its likelihood has several maxima and the tests cannot "
                 "be trusted. Start from a model with fewer random effects or variance terms."
             )
-        self._last_loglike[candidate] = reduced.loglike
+        self._highest_without[candidate] = reduced.estimate.loglike
         # A term that other columns determine costs nothing to drop, whatever the quadrature's noise.
         return test if test.df else RatioTest(0.0, 0, 1.0), reduced
+
+
+def _fit(spec: Specification, rows: Rows) -> _Model:
+    coordinates, peak = find_peak(spec, rows)
+    return _Model(summarise_peak(coordinates, peak), coordinates, peak)
 
 
 def _removable(spec: Specification) -> list[_Candidate]:

@@ -9,31 +9,39 @@ import pandas as pd
 
 from twopart.analysis.intervals import critical_value, standard_errors, wald_intervals
 from twopart.analysis.naming import Name, as_names, position_of, positions_involving
-from twopart.analysis.uncertainty import LINEAR, Scale
-from twopart.errors import FitError, InputError
-from twopart.estimation.chunks import Chunks
+from twopart.analysis.uncertainty import LINEAR, Function, propagate
+from twopart.errors import InputError
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status
-from twopart.estimation.maximum import Peak, maximise
-from twopart.estimation.problem import make_problem
-from twopart.estimation.start import start_values
+from twopart.estimation.maximum import Peak
 from twopart.estimation.tethered import Tethered
+from twopart.estimation.zeroing import find_peak
 from twopart.spec.layout import LOG_ZERO
 from twopart.spec.rows import Rows
 
 # The spring's curvature, as a multiple of the profile's own.
-_STIFFNESS = 10.0
-_PULLS = 30
-_TOLERANCE_IN_SES = 0.03
+_STIFFNESSES = (10.0, 300.0, 10_000.0)
+_PULLS = 15
+_SAMPLE_ROWS = 200
+_TOLERANCE = 0.03  # in standard errors
+_WIDEST_BETWEEN = 1.5  # the SD of the rows' log variances, in a start value
 
 
 @dataclass(frozen=True)
 class _Axis:
-    """A scale on which a parameter's boundaries are finite, and the size of about one standard error on it."""
+    """A function of the reported values whose boundaries are finite, and the size of about one error in it."""
 
-    scale: Scale
+    function: Function
+    back: Function  # to the parameter's own scale
     limits: tuple[float, float]
     unit: float
+
+
+@dataclass(frozen=True)
+class _Pull:
+    reach: float  # of the anchor from the estimate, in the axis's units
+    distance: float  # the root of the deviance, which is about linear in the reach
+    x: np.ndarray
 
 
 def profile(
@@ -45,14 +53,16 @@ def profile(
     positions, critical = _positions(estimate, parameters), critical_value(level)
     # An infinite coefficient's interval is a profile already, and what cannot be estimated has none.
     bounds = wald_intervals(estimate, level)
-    coordinates = Coordinates(make_problem(Chunks(estimate.spec, rows)))
-    peak = maximise(coordinates, start_values(coordinates))
+    coordinates, peak = find_peak(estimate.spec, rows)
+    pairs = {position: pair for pair, position in estimate.layout.correlations.items()}
     for j in positions:
-        if estimate.status[j] in (Status.FREE, Status.BOUNDARY):
+        if any(_may_be_absent(estimate, k, coordinates, peak, critical) for k in pairs.get(j, ())):
+            # As an effect's variance goes to zero, any correlation with it fits equally well.
+            bounds[j] = -1.0, 1.0
+        elif estimate.status[j] in (Status.FREE, Status.BOUNDARY):
             axis = _axis(estimate, j, coordinates, peak)
-            ends = [_end(coordinates, peak, j, axis, side, critical) for side in (-1, 1)]
             with np.errstate(divide="ignore"):
-                low, high = axis.scale.back(np.array(ends))
+                low, high = axis.back(np.array([_end(coordinates, peak, axis, side, critical) for side in (-1, 1)]))
             bounds[j] = (high, low) if low > high else (low, high)
     columns = {"estimate": estimate.shown, "conf_low": bounds[:, 0], "conf_high": bounds[:, 1]}
     return pd.DataFrame(columns, index=estimate.layout.index).iloc[positions]
@@ -75,61 +85,92 @@ def _axis(estimate: Maximum, j: int, coordinates: Coordinates, peak: Peak) -> _A
     layout, value, error = estimate.layout, estimate.values[j], standard_errors(estimate)[j]
     part, on_boundary = layout.names[j][0], estimate.status[j] == Status.BOUNDARY
     if layout.is_correlation[j]:
-        return _Axis(LINEAR, (-1.0, 1.0), 0.1 if on_boundary else min(error, 0.3))
-    is_variance = j in layout.slopes.values() or (
-        part in layout.intercepts and len(layout.spec.designs[part].columns) == 1
-    )
-    if not is_variance and not on_boundary:
-        return _Axis(LINEAR, (-math.inf, math.inf), error)
+        return _Axis(lambda values: values[..., j], LINEAR.back, (-1.0, 1.0), 0.1 if on_boundary else min(error, 0.3))
+    alone = part in layout.intercepts and len(layout.spec.designs[part].columns) == 1
+    if not (on_boundary or alone or j in layout.slopes.values()):
+        return _Axis(lambda values: values[..., j], LINEAR.back, (-math.inf, math.inf), error)
+
+    sign = 1.0
     if not on_boundary:
-        return _Axis(Scale(np.exp, np.log), (0.0, math.inf), math.exp(value) * error)
-    if value < LOG_ZERO / 2:
-        return _Axis(
-            Scale(np.exp, np.log), (0.0, math.inf), math.exp(coordinates.values(_loosened(coordinates, peak.x, 0.2))[j])
-        )
-    # One group's variance is zero: the coefficient is infinite, and the ratio of variances that it stands for is 0.
-    sign = -np.sign(value)
-    return _Axis(Scale(lambda v: np.exp(sign * v), lambda ratio: sign * np.log(ratio)), (0.0, math.inf), 0.05)
+        unit = math.exp(value) * error
+    elif value < LOG_ZERO / 2:
+        unit = math.exp(coordinates.values(_loosened(coordinates, peak.x, 0.2))[j])
+    else:
+        # One group's variance is zero, and so is the ratio of variances that this coefficient stands for.
+        sign, unit = -np.sign(value), 0.05
+    return _Axis(lambda values: np.exp(sign * values[..., j]), lambda x: sign * np.log(x), (0.0, math.inf), unit)
+
+
+def _may_be_absent(estimate: Maximum, effect: int, coordinates: Coordinates, peak: Peak, critical: float) -> bool:
+    """Whether the interval of an effect's variance, averaged over the rows, reaches zero."""
+    layout = estimate.layout
+    if effect in layout.slopes:
+        span, design = slice(layout.slopes[effect], layout.slopes[effect] + 1), np.ones((1, 1))
+    else:
+        name = f"between_{layout.spec.effects[effect].part}"
+        span, design = layout.slices[name], coordinates.problem.chunks.first.matrices.fixed[name]
+        design = np.unique(design[:: max(len(design) // _SAMPLE_ROWS, 1)], axis=0)
+
+    def variance(values: np.ndarray) -> np.ndarray:
+        return np.exp(values[..., span] @ design.T).mean(axis=-1)
+
+    if not coordinates.factor(peak.x)[list(coordinates.likelihood.order).index(effect)].any():
+        return True
+    found = propagate(estimate, variance, 0.95)
+    if found.estimate > 2 * critical * found.std_error:
+        return False
+    return _end(coordinates, peak, _Axis(variance, np.log, (0.0, math.inf), float(found.std_error)), -1, critical) == 0
 
 
 def _loosened(coordinates: Coordinates, x: np.ndarray, least: float) -> np.ndarray:
     """The likelihood is stationary on a boundary, so nothing could be pulled away from exactly there."""
     root = coordinates.root(x)
     np.fill_diagonal(root, np.where(np.abs(np.diag(root)) < least, least, np.diag(root)))
-    return coordinates.with_root(x, root)
+    x = coordinates.with_root(x, root)
+    for name in coordinates.problem.layout.intercepts:
+        between = x[coordinates.likelihood.slices[name]]
+        between /= max(1.0, float(np.linalg.norm(between)) / _WIDEST_BETWEEN)
+    return x
 
 
-def _end(coordinates: Coordinates, peak: Peak, j: int, axis: _Axis, side: int, critical: float) -> float:
+def _end(coordinates: Coordinates, peak: Peak, axis: _Axis, side: int, critical: float) -> float:
     """Find the anchor that costs the critical log-likelihood. NaN if the likelihood cannot be followed that far."""
-    centre, limit = float(axis.scale.to(coordinates.values(peak.x)[j])), axis.limits[side > 0]
+    centre, limit = float(axis.function(coordinates.values(peak.x))), axis.limits[side > 0]
     if abs(centre - limit) < 1e-4 * axis.unit:
         return limit
-    tethered = Tethered(coordinates.problem, lambda values: axis.scale.to(values[..., j]), _STIFFNESS / axis.unit**2)
-    # Pairs of the anchor's reach, in units, and the root of the deviance there, which is about linear in it.
-    inner, outer = (0.0, 0.0), None
-    reach, x = critical * (1 + 1 / _STIFFNESS), peak.x
-    for _ in range(_PULLS):
-        try:
-            point = tethered.pull(centre + side * reach * axis.unit, _loosened(coordinates, x, 0.05))
-        except FitError:
-            outer, reach = (reach, math.inf), (inner[0] + reach) / 2
-            if reach - inner[0] < 0.05 * critical:
-                break
-            continue
-        distance = math.sqrt(2 * max(peak.value - point.loglike, 0.0))
-        if distance < critical and abs(point.value - limit) < 1e-4 * axis.unit:
-            return limit
-        if abs(distance - critical) < _TOLERANCE_IN_SES * min(critical, 1.0) and side * point.slope < 0:
-            return float(np.clip(point.value + (distance - critical) * distance / point.slope, *axis.limits))
-        if distance > critical:
-            outer = (reach, distance)
-        elif reach > 30 and distance - inner[1] < 1e-3 and outer is None and math.isinf(limit):
-            return limit
-        else:
-            inner, x = (reach, distance), point.x
-        if outer is None:
-            reach *= min((critical / max(distance, 1e-9)) ** 1.5, 4.0)
-        else:
-            share = (critical - inner[1]) / (outer[1] - inner[1]) if outer[1] < math.inf else 0.5
-            reach = inner[0] + (outer[0] - inner[0]) * min(max(share, 0.05), 0.95)
+    inner = _Pull(0.0, 0.0, peak.x)
+    rivals: list[np.ndarray] = []
+    for stiffness in _STIFFNESSES:
+        tethered = Tethered(coordinates.problem, axis.function, stiffness / axis.unit**2)
+        inner, outer, reach = _Pull(0.0, 0.0, inner.x), None, critical * (1 + 1 / stiffness)
+        for number in range(_PULLS):
+            starts = [_loosened(coordinates, x, 0.05) for x in (inner.x, *rivals)]
+            point = tethered.pull(centre + side * reach * axis.unit, starts)
+            if point is None:
+                outer = _Pull(reach, math.inf, inner.x)
+            elif (distance := math.sqrt(2 * max(peak.value - point.loglike, 0.0))) >= critical:
+                outer = _Pull(reach, distance, point.x)
+            elif abs(point.value - limit) < 1e-4 * axis.unit:
+                return limit
+            elif math.isinf(limit) and outer is None and reach > 30 and distance - inner.distance < 1e-3:
+                return limit  # the profile has levelled off
+            else:
+                inner = _Pull(reach, distance, point.x)
+            if point and side * point.slope < 0 and abs(distance - critical) < _TOLERANCE * min(critical, 1.0):
+                # One Newton step finishes, unless the profile is so flat that the step is long.
+                step = (distance - critical) * distance / point.slope
+                if abs(step) < _TOLERANCE * axis.unit or abs(distance - critical) < 1e-3:
+                    return float(np.clip(point.value + step, *axis.limits))
+            reach = _next_reach(inner, outer, critical, halve=number % 3 == 2)
+        # A soft spring jumps across a bend in the profile, and the two sides may be different local maxima.
+        rivals = [outer.x] if outer else []
     return math.nan
+
+
+def _next_reach(inner: _Pull, outer: _Pull | None, critical: float, *, halve: bool) -> float:
+    """Halving now and then gets past a bend, where interpolation would creep."""
+    if outer is None:
+        return inner.reach * min((critical / max(inner.distance, 1e-9)) ** 1.5, 4.0)
+    share = (critical - inner.distance) / (outer.distance - inner.distance)
+    share = 0.5 if halve or math.isinf(outer.distance) else min(max(share, 0.05), 0.95)
+    return inner.reach + share * (outer.reach - inner.reach)

@@ -33,7 +33,7 @@ def as_matrix(columns: Sequence[Polynomial]) -> np.ndarray:
 
 def factor_levels(specs: Iterable[Specification]) -> dict[str, list[str]]:
     """The levels of whatever any of the specifications takes as a factor, in an order that they can share."""
-    levels = defaultdict(set)
+    levels: dict[str, set[str]] = defaultdict(set)
     for spec in specs:
         for text, coding in spec.codings.items():
             levels[_factor_name(text)].update(coding.levels)
@@ -125,7 +125,7 @@ class Algebra:
 
     def _arithmetic(self, node: ast.BinOp) -> Polynomial | None:
         left, right = self._number(node.left), self._number(node.right)
-        constant = right[()] if list(right) == [()] else None
+        constant = right[()] if list(right) == [()] else 0.0
         match node.op:
             case ast.Add():
                 return _combine([1.0, 1.0], [left, right])

@@ -6,10 +6,12 @@ and an anchor beyond the function's range pulls it to its boundary.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from twopart.errors import FitError
 from twopart.estimation.coordinates import Coordinates, reported_values
 from twopart.estimation.likelihood import Evaluation
 from twopart.estimation.maximum import maximise
@@ -33,9 +35,15 @@ class Tethered(Coordinates):
         super().__init__(problem)
         self._function, self._stiffness, self._anchor = function, stiffness, 0.0
 
-    def pull(self, anchor: float, start: np.ndarray) -> Point:
-        self._anchor = anchor
-        peak = maximise(self, start)
+    def pull(self, anchor: float, starts: list[np.ndarray]) -> Point | None:
+        """The highest maximum from any of the starts, if there is one."""
+        self._anchor, peaks = anchor, []
+        for start in starts:
+            with suppress(FitError):
+                peaks.append(maximise(self, start))
+        if not peaks:
+            return None
+        peak = max(peaks, key=lambda each: each.value)
         value = float(self._function(self.values(peak.x)))
         stretch = value - anchor
         return Point(peak.x, value, peak.value + self._stiffness * stretch**2 / 2, self._stiffness * stretch)
