@@ -58,7 +58,7 @@ def draw_scenario(random: np.random.Generator) -> Scenario:
         truth[part] = {"Intercept": intercepts[part], **coefficients(0.5, 0.3 * unit[part])}
         if random.random() < (0.7 if part == "scale" else 0.92):
             log_variance = 2 * (random.uniform(*np.log(sds[part])) + np.log(unit[part]))
-            between = coefficients(0.4, 0.3) if random.random() < 0.3 else {}
+            between = coefficients(0.4, 0.3) if random.random() < 0.45 else {}
             truth[f"between_{part}"] = {"Intercept": log_variance, **between}
             names.append(part)
             if part == sloped and not between and random.random() < 0.25:
@@ -89,11 +89,31 @@ def _has_enough_data(scenario: Scenario, data: pd.DataFrame) -> bool:
     return len(amounts) >= 5 * len(scenario.params) and varied >= 10 and (mixed >= 10 or not two_part)
 
 
-def draw_case(seed: int) -> tuple[Scenario, pd.DataFrame]:
+def _variance_models_are_informed(scenario: Scenario, data: pd.DataFrame) -> bool:
+    """Covariates can explain a variance only if the data show it: its log must have an expected SE under 0.35."""
+    used = (data.y > 0) | ("occurrence" not in scenario.truth)
+    rows, amounts = data.groupby("id").size(), used.groupby(data.id).sum()
+    residual = np.exp(scenario.truth["scale"]["Intercept"])
+    information = {
+        "occurrence": amounts * (rows - amounts) / rows * (1.0 if scenario.link == "logit" else 2.0),
+        "amount": amounts / residual,
+        "scale": (amounts - 1).clip(lower=0) / 2,
+    }
+    for part in PARTS:
+        between = scenario.truth.get(f"between_{part}", {})
+        if any(term in data for term in between):
+            signal = np.exp(between["Intercept"]) * information[part]
+            if ((signal / (1 + signal)) ** 2).sum() < 2 / 0.35**2:
+                return False
+    return True
+
+
+def draw_case(seed: int, weak: bool = False) -> tuple[Scenario, pd.DataFrame]:
     random = np.random.default_rng(seed)
     while True:
         scenario = draw_scenario(random)
-        if _has_enough_data(scenario, data := scenario.simulate(random)):
+        data = scenario.simulate(random)
+        if _has_enough_data(scenario, data) and _variance_models_are_informed(scenario, data) != weak:
             return scenario, data
 
 
@@ -107,8 +127,8 @@ def restart(model: tp.Model, seed: int) -> float:
         return -np.inf
 
 
-def judge(seed: int) -> Outcome:
-    scenario, data = draw_case(seed)
+def judge(seed: int, weak: bool = False) -> Outcome:
+    scenario, data = draw_case(seed, weak)
     started = time.process_time()
     try:
         model = scenario.model(data)
@@ -132,10 +152,17 @@ def judge(seed: int) -> Outcome:
     return Outcome(seed, f"converged {kind}", " ".join(fit.notes), seconds)
 
 
-def run(models: int = 1000, first_seed: int = 0) -> None:
-    """Fit random models, and list those that fail."""
+def run(models: int = 1000, first_seed: int = 0, weak: bool = False) -> None:
+    """Fit random models, and list those that fail.
+
+    Args:
+        models: How many.
+        first_seed: Each model has its own seed, counted from this one.
+        weak: Draw only the models otherwise left out: those with covariates for a variance that the data barely show.
+    """
     verdicts: Counter[str] = Counter()
-    for outcome in map(judge, range(first_seed, first_seed + models)):
+    for seed in range(first_seed, first_seed + models):
+        outcome = judge(seed, weak)
         verdicts[outcome.verdict] += 1
         if not outcome.passed:
             print(f"seed {outcome.seed}: {outcome.verdict} {outcome.detail}", flush=True)

@@ -15,6 +15,9 @@ from twopart.estimation.likelihood import Evaluation
 FLAT = 1e-2
 _LONGEST_STEP = 2.0
 _HALVINGS = 12
+_WEAK = 100 * FLAT
+_LARGEST_VARIANCE = 1e5
+_LONGEST_DIFFERENCE = 2e-4
 
 
 class Objective(Protocol):
@@ -98,23 +101,57 @@ def climb(
         if (found := search(objective, position, position.step, noise)) is None:
             break
         x, at = found
-        moved, turned, covariance = x - position.x, position.at.gradient - at.gradient, position.covariance
-        # Powell's damping keeps the guess positive definite where the surface curves the wrong way.
-        expected = position.at.gradient * (position.at.gradient @ moved) / position.squared_distance
-        if (bend := turned @ moved) < 0.2 * (expected_bend := expected @ moved):
-            turned = expected + (turned - expected) * 0.8 * expected_bend / (expected_bend - bend)
-        projector = np.eye(len(x)) - np.outer(moved, turned) / (turned @ moved)
-        position = Position(x, at, projector @ covariance @ projector.T + np.outer(moved, moved) / (turned @ moved))
+        moved, turned = x - position.x, position.at.gradient - at.gradient
+        # Where the surface curves little or the wrong way, the next step may be five times the one just taken.
+        gradient = position.at.gradient
+        if (bend := turned @ moved) < 0.2 * (expected_bend := gradient @ moved):
+            turned = gradient + (turned - gradient) * 0.8 * expected_bend / (expected_bend - bend)
+        position = Position(x, at, _updated(position.covariance, moved, turned))
         watch(x)
     return position
 
 
+def _updated(covariance: np.ndarray, moved: np.ndarray, turned: np.ndarray) -> np.ndarray:
+    """The BFGS update, kept within the range where it stays positive definite in floating point."""
+    bend, mapped = turned @ moved, covariance @ turned
+    if not bend > 1e-100:
+        return covariance
+    crossed = np.outer(mapped, moved / bend)
+    covariance = covariance - crossed - crossed.T + (1 + turned @ mapped / bend) * np.outer(moved, moved / bend)
+    if np.abs(covariance).max() > _LARGEST_VARIANCE:
+        variances, axes = np.linalg.eigh(covariance)
+        covariance = axes * np.clip(np.abs(variances), 1e-15 * _LARGEST_VARIANCE, _LARGEST_VARIANCE) @ axes.T
+    return covariance
+
+
 def observed_information(objective: Objective, position: Position) -> np.ndarray:
-    """Minus the Hessian, by differences of the gradient along the axes of the current guess."""
-    variances, axes = np.linalg.eigh(position.covariance)
-    lengths = np.minimum(2e-3 * np.sqrt(np.maximum(variances, 1e-20)), 2e-4)
+    """Minus the Hessian, by differences of the gradient."""
+    information = _measured(objective, position)
+    if not np.isfinite(information).all():
+        return information
+    # A weak direction that lay across the axes is lost in the error of the strong ones: measure along it.
+    curvatures, axes = np.linalg.eigh(information)
+    weak = axes[:, curvatures < _WEAK]
+    if not weak.size:
+        return information
+    errors = (
+        _gradient_changes(objective, position, weak, np.full(weak.shape[1], _LONGEST_DIFFERENCE)) - information @ weak
+    )
+    within = weak.T @ errors
+    return information + errors @ weak.T + weak @ errors.T - weak @ (within + within.T) @ weak.T / 2
+
+
+def _gradient_changes(objective: Objective, position: Position, axes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The information times `axes`."""
     changes = [position.at.gradient - objective(position.x + step).gradient for step in (axes * lengths).T]
-    rotated = axes.T @ np.array(changes).T / lengths
+    return np.array(changes).T / lengths
+
+
+def _measured(objective: Objective, position: Position) -> np.ndarray:
+    """The information, from differences along the axes of the current guess."""
+    variances, axes = np.linalg.eigh(position.covariance)
+    lengths = np.minimum(2e-3 * np.sqrt(np.maximum(variances, 1e-20)), _LONGEST_DIFFERENCE)
+    rotated = axes.T @ _gradient_changes(objective, position, axes, lengths)
     # Each entry is measured twice. The longer step, along the flatter axis, measures it with less noise.
     weights = np.maximum(variances, 1e-20)[None, :] + np.zeros_like(rotated)
     return axes @ ((rotated * weights + (rotated * weights).T) / (weights + weights.T)) @ axes.T

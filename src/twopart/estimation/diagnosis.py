@@ -4,12 +4,16 @@ import numpy as np
 
 from twopart.errors import FitError
 from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.likelihood import rows_of
 from twopart.estimation.problem import Problem
-from twopart.wording import listed
+from twopart.spec.specification import INTERCEPT
+from twopart.wording import counted, listed
 
 # Far beyond anything real: SDs of log odds and log variances, and variances relative to the amounts' own.
 _LARGEST_SD = {"scale": 12.0, "occurrence": 60.0}
 _LOWEST_LOG_SCALE = -40.0
+# A between model is lopsided when its log variances have this SD, and their mean is this share of the largest.
+_LOPSIDED_SPREAD, _LOPSIDED_SHARE = 2.0, 0.1
 
 
 def _log_scales(coordinates: Coordinates, x: np.ndarray) -> np.ndarray:
@@ -26,9 +30,45 @@ def _runaway_parts(coordinates: Coordinates, x: np.ndarray) -> set[str]:
     return {part for part, sd in zip(parts, sds, strict=True) if sd > _LARGEST_SD.get(part, np.inf)}
 
 
+def _log_sds(coordinates: Coordinates, x: np.ndarray, between: str) -> np.ndarray:
+    """Each row's log SD under a between model, less their mean."""
+    problem = coordinates.problem
+    chunk = problem.chunks.first
+    coefficients = problem.bases[between].transform @ x[problem.likelihood.slices[between]]
+    return (chunk.matrices.fixed[between] @ coefficients)[rows_of(between, chunk, problem.separating)] / 2
+
+
+def _lopsided_models(coordinates: Coordinates, x: np.ndarray) -> list[str]:
+    """Between models that give nearly all their variance to a few rows."""
+    found = []
+    for name in coordinates.problem.layout.intercepts:
+        # In orthonormal coordinates this is the SD of the rows' log variances.
+        if np.linalg.norm(x[coordinates.likelihood.slices[name]]) > _LOPSIDED_SPREAD:
+            log_sds = _log_sds(coordinates, x, name)
+            if np.mean(np.exp(2 * (log_sds - log_sds.max()))) < _LOPSIDED_SHARE:
+                found.append(name)
+    return found
+
+
+def _row_sd_runs_away(coordinates: Coordinates, x: np.ndarray, between: str) -> bool:
+    log_sds, typical = _log_sds(coordinates, x, between), coordinates.root(x)[coordinates.row_of(between)]
+    largest = np.linalg.norm(typical) / np.sqrt(np.mean(np.exp(2 * (log_sds - log_sds.max()))))
+    return bool(largest > _LARGEST_SD.get(between.removeprefix("between_"), np.inf))
+
+
 def watch_for_runaway(coordinates: Coordinates, x: np.ndarray) -> None:
-    if _runaway_parts(coordinates, x) or _log_scales(coordinates, x).min() < _LOWEST_LOG_SCALE:
+    if (
+        _runaway_parts(coordinates, x)
+        or _log_scales(coordinates, x).min() < _LOWEST_LOG_SCALE
+        or any(_row_sd_runs_away(coordinates, x, name) for name in _lopsided_models(coordinates, x))
+    ):
         raise no_maximum(coordinates, x)
+
+
+def separating_terms(problem: Problem) -> str:
+    assert problem.separating is not None
+    columns = np.array(problem.spec.designs["occurrence"].columns)[problem.separating != 0]
+    return listed([str(name) for name in columns if name != INTERCEPT] or [INTERCEPT])
 
 
 def subjects_with_identical_amounts(problem: Problem) -> list[str]:
@@ -47,8 +87,9 @@ def identical_amounts_advice(problem: Problem, subjects: list[str]) -> str:
     if spec.arguments.rounding == 0:
         way_out = 'use rounding="auto", which treats rounded amounts as intervals'
     return (
-        f"{len(subjects):,} of the subjects report identical amounts every time ({spec.subject} {listed(subjects)}), "
-        f"and the plain density rewards a variance near zero for them without limit. Drop the random scale, or {way_out}."
+        f"the amounts are identical within {counted(len(subjects), 'subject')} ({spec.subject} {listed(subjects)}), "
+        "and the plain density rewards a variance near zero there without limit. "
+        f"Drop the random scale, or {way_out}."
     )
 
 
@@ -57,6 +98,13 @@ def no_maximum(coordinates: Coordinates, x: np.ndarray) -> FitError:
     spec, runaway = problem.spec, _runaway_parts(coordinates, x)
     random_scale = any(effect.part == "scale" for effect in spec.effects)
     identical = subjects_with_identical_amounts(problem) if random_scale else []
+    for name in _lopsided_models(coordinates, x):
+        part, terms = name.removeprefix("between_"), [each for each in spec.designs[name].columns if each != INTERCEPT]
+        return FitError(
+            f"No maximum of the likelihood was found: the between model for {part} ({listed(terms)}) gives ever more "
+            f"variance to a few rows and none to the rest. The data say too little about the random {part} effect "
+            "to model its variance. Use fewer terms there, or sample(), whose priors keep them in bounds."
+        )
     if "occurrence" in runaway:
         return FitError(
             "The variance of the occurrence's random effects grows without limit: given the covariates, hardly any "
@@ -66,8 +114,9 @@ def no_maximum(coordinates: Coordinates, x: np.ndarray) -> FitError:
         return FitError(f"The likelihood has no maximum: {identical_amounts_advice(problem, identical)}")
     if "scale" in runaway:
         return FitError(
-            "The variance of the random scale grows without limit: the amounts of many subjects "
-            f"({spec.subject} {listed(identical or ['…'])}) do not vary at all. Drop the random scale."
+            "The variance of the random scale grows without limit: the amounts hardly vary within some subjects"
+            + (f" ({spec.subject} {listed(identical)})" if identical else "")
+            + ". Drop the random scale."
         )
     scales = _log_scales(coordinates, x)
     if scales.min() < _LOWEST_LOG_SCALE / 2:

@@ -7,25 +7,27 @@ from twopart.estimation.chunks import Chunks
 from twopart.estimation.climbing import FLAT
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status, describe_sample
-from twopart.estimation.identification import check_identified
+from twopart.estimation.identification import check_identified, check_left_to_chance
 from twopart.estimation.likelihood import rows_of
-from twopart.estimation.maximum import Peak, maximise
+from twopart.estimation.maximum import Peak
 from twopart.estimation.one_sided import trace_profile
 from twopart.estimation.problem import Problem, make_problem
-from twopart.estimation.start import start_values
+from twopart.estimation.restarts import highest_peak
 from twopart.spec.layout import LOG_ZERO
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
 # A variance model whose log variances span more than this, and could span more at no loss, has a zero in it.
 _VANISHING_LOG_VARIANCE = 4.0
+_VANISHING_ERROR = 30.0  # the standard error of a log variance that could as well be −∞
 
 
 def fit(spec: Specification, rows: Rows) -> Maximum:
     chunks = Chunks(spec, rows)
     check_identified(chunks)
-    coordinates = Coordinates(make_problem(chunks))
-    return summarise_peak(coordinates, maximise(coordinates, start_values(coordinates)))
+    problem = make_problem(chunks)
+    check_left_to_chance(problem)
+    return summarise_peak(*highest_peak(problem))
 
 
 def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
@@ -33,7 +35,7 @@ def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
     spec, values = problem.spec, coordinates.values(peak.x)
     clustered = spec.subject is not None and not spec.effects
     root, flat = _covariance_root(coordinates, peak, clustered)
-    status = _find_status(problem, values, flat)
+    status = _find_status(problem, values, root, flat)
     root[(status == Status.BOUNDARY) & ((values < LOG_ZERO / 2) | problem.layout.is_correlation)] = 0.0
 
     determined = problem.likelihood.order[np.diag(coordinates.root(peak.x)) == 0].tolist()
@@ -85,14 +87,13 @@ def _covariance_root(coordinates: Coordinates, peak: Peak, clustered: bool) -> t
     return root, flat
 
 
-def _find_status(problem: Problem, values: np.ndarray, flat: np.ndarray) -> np.ndarray:
+def _find_status(problem: Problem, values: np.ndarray, root: np.ndarray, flat: np.ndarray) -> np.ndarray:
     layout, chunk = problem.layout, problem.chunks.first
     status = np.array([Status.UNDETERMINED if is_flat else Status.FREE for is_flat in flat], dtype=object)
     for name, span in layout.slices.items():
-        if flat[span].any() and (name == "scale" or name in layout.intercepts):
-            linear = chunk.matrices.fixed[name][rows_of(name, chunk, problem.separating)] @ values[span]
-            if len(linear) and np.ptp(linear) > _VANISHING_LOG_VARIANCE:
-                status[span][flat[span]] = Status.BOUNDARY
+        if name == "scale" or name in layout.intercepts:
+            design = chunk.matrices.fixed[name][rows_of(name, chunk, problem.separating)]
+            status[span][_vanishing(design, values[span], root[span], flat[span])] = Status.BOUNDARY
 
     absent = {k for k, position in layout.slopes.items() if values[position] == LOG_ZERO}
     status[[layout.slopes[k] for k in absent]] = Status.BOUNDARY
@@ -112,6 +113,19 @@ def _find_status(problem: Problem, values: np.ndarray, flat: np.ndarray) -> np.n
         occurrence[problem.separation.ambiguous] = Status.UNDETERMINED
         occurrence[problem.separation.direction != 0] = Status.INFINITE
     return status
+
+
+def _vanishing(design: np.ndarray, coefficients: np.ndarray, root: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """The coefficients of a log variance that are on their way to making it zero for some rows."""
+    linear = design @ coefficients
+    if not len(linear) or np.ptp(linear) <= _VANISHING_LOG_VARIANCE:
+        return np.zeros(len(coefficients), dtype=bool)
+    # The variance of a few rows among many can vanish while no direction looks flat.
+    lowest = design[np.argmin(linear)]
+    if np.linalg.norm(error := lowest @ root) > _VANISHING_ERROR:
+        shares = (root @ error) ** 2 / (error @ error) / np.maximum((root**2).sum(axis=1), 1e-300)
+        return flat | (shares > 0.9)
+    return flat
 
 
 def _is_absent(problem: Problem, between: str, values: np.ndarray) -> bool:

@@ -5,7 +5,9 @@ import numpy as np
 from twopart.errors import InputError
 from twopart.estimation.bases import Summary, orthonormal_basis
 from twopart.estimation.chunks import Chunks
+from twopart.estimation.diagnosis import separating_terms
 from twopart.estimation.likelihood import rows_of
+from twopart.estimation.problem import Problem
 from twopart.spec.specification import INTERCEPT, PARTS
 from twopart.wording import listed
 
@@ -37,6 +39,7 @@ def check_identified(chunks: Chunks) -> None:
             )
         if any(spec.effects[k].term != INTERCEPT for k in members):
             _check_slopes(chunks, part, members)
+    _check_variation_within(chunks, has_amount)
     if amounts.sum() <= len(spec.designs["amount"].columns):
         design = np.concatenate([chunk.matrices.fixed["amount"][chunk.has_amount] for chunk in chunks])
         if orthonormal_basis(Summary(design.shape[1]).add(design)).rank >= len(design):
@@ -44,6 +47,28 @@ def check_identified(chunks: Chunks) -> None:
                 f"The amount formula has as many coefficients as {spec.response} has amounts ({len(design)}), which "
                 "leaves nothing to estimate their variance from. Use fewer terms."
             )
+
+
+def check_left_to_chance(problem: Problem) -> None:
+    """Random occurrence effects need rows that separation does not decide."""
+    if problem.separation is None or not any(effect.part == "occurrence" for effect in problem.spec.effects):
+        return
+    if not any(rows_of("occurrence", chunk, problem.separating).any() for chunk in problem.chunks):
+        raise InputError(
+            f"Complete separation: whether {problem.spec.response} is zero follows for certain from "
+            f"{separating_terms(problem)} in every row, which leaves nothing for the random occurrence effect. "
+            "Leave such terms out of the occurrence formula, or model the amounts alone with occurrence=False."
+        )
+
+
+def _check_variation_within(chunks: Chunks, has_amount: np.ndarray) -> None:
+    spec, subject, y = chunks.spec, chunks.rows.subject[has_amount], chunks.rows.y[has_amount]
+    varies = np.diff(y)[np.diff(subject) == 0].any() or spec.designs["amount"].offsets
+    if "between_amount" in spec.designs and not varies:
+        raise InputError(
+            f"The amounts of {spec.response} never vary within any one {spec.subject}, so their variance within "
+            f"subjects is zero. Check that column, or leave the (… | {spec.subject}) term out of the amount formula."
+        )
 
 
 def _check_slopes(chunks: Chunks, part: str, members: list[int]) -> None:

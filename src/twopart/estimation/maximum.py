@@ -11,7 +11,8 @@ from twopart.estimation.diagnosis import no_maximum, watch_for_runaway
 from twopart.estimation.likelihood import Evaluation, error_allowed
 from twopart.spec.layout import triangular_root
 
-_ROUNDS = 15
+_ROUNDS = 20
+_MOST_TIGHTENINGS = 5
 _SQUARED_DISTANCE = 2e-5
 # From this near, one Newton step lands within 0.001 SE, and the information changes by far less than 1%.
 _LAST_SQUARED_STEP = 2e-4
@@ -81,44 +82,50 @@ def _finish(objective: Restricted, position: Position) -> Peak:
         return replace(position, at=objective(position.x)), error
 
     position, error = refine(position)
+    tightenings = stalls = 0
     for _ in range(_ROUNDS):
-        refined_at = position
+        before = position
+        steps = 20 + len(position.x)
         position = climbing.climb(
-            objective,
-            position,
-            squared_distance=_SQUARED_DISTANCE,
-            noise=noise,
-            steps=30 + 2 * len(position.x),
-            watch=objective.watch,
+            objective, position, squared_distance=_SQUARED_DISTANCE, noise=noise, steps=steps, watch=objective.watch
         )
-        finer = objective(position.x, finer=True)
-        change = finer.gradient - position.at.gradient
-        shift, gap = np.sqrt(change @ position.covariance @ change), abs(finer.value - position.at.value)
-        accurate = gap <= allowed / 2 and shift <= allowed_shift
-        moved_far = position.at.value - refined_at.at.value > 2 + likelihood.subjects / 1000
-        if (moved_far or not accurate) and error <= budget:
-            budget = budget if moved_far else min(budget, error) / 3
+        if position.at.value - before.at.value > 2 + likelihood.subjects / 1000:
             position, error = refine(position)
             continue
-
-        with likelihood.smooth_near(coordinates.parameters(objective.expand(position.x))):
-            information = climbing.observed_information(objective, position)
-        if not np.isfinite(information).all():
-            break
-        position = replace(position, covariance=climbing.safe_inverse(information))
-        if (higher := _leave_saddle(objective, position, information)) is not None:
-            position, error = refine(higher)
-        elif position.squared_distance <= _LAST_SQUARED_STEP:
-            # The finer rule's value and gradient are at hand, and better.
-            last = replace(position, at=finer)
-            step = _curved_step(information, finer.gradient)
-            value = last.at.value + 0.5 * step @ finer.gradient
-            return Peak(objective.expand(position.x + step), objective.free, value, information, gap, accurate)
-        elif position.at.value <= refined_at.at.value + noise and position.x is refined_at.x:
-            # No step was possible, so the value and the gradient disagree: both need a finer rule.
-            budget = min(budget, error) / 3
-            position, error = refine(position)
+        finer = objective(position.x, finer=True)
+        change = finer.gradient - position.at.gradient
+        gap = abs(finer.value - position.at.value)
+        accurate = gap <= allowed / 2 and change @ position.covariance @ change <= allowed_shift**2
+        may_tighten = error <= budget and tightenings < _MOST_TIGHTENINGS
+        if accurate or not may_tighten or position.squared_distance > 100 * _LAST_SQUARED_STEP:
+            with likelihood.smooth_near(coordinates.parameters(objective.expand(position.x))):
+                information = climbing.observed_information(objective, position)
+            if not np.isfinite(information).all():
+                break
+            position = replace(position, covariance=climbing.safe_inverse(information))
+            if (higher := _leave_saddle(objective, position, information)) is not None:
+                position, error = refine(higher)
+                continue
+            if _is_peak(position, information) and (accurate or not may_tighten):
+                # The finer rule's value and gradient are at hand, and better.
+                step = _curved_step(information, finer.gradient)
+                value = finer.value + 0.5 * step @ finer.gradient
+                accurate = gap <= allowed and change @ position.covariance @ change <= (2 * allowed_shift) ** 2
+                return Peak(objective.expand(position.x + step), objective.free, value, information, gap, accurate)
+            # The first round without a gain still gets the benefit of the fresh information.
+            stalls = 0 if position.at.value > before.at.value + noise / 10 else stalls + 1
+            if stalls < 2:
+                continue
+            if not may_tighten:
+                break
+        # Either the rule is too coarse, or no step was possible because the value and the gradient disagree.
+        budget, tightenings = min(budget, error) / 3, tightenings + 1
+        position, error = refine(position)
     raise no_maximum(coordinates, objective.expand(position.x))
+
+
+def _is_peak(position: Position, information: np.ndarray) -> bool:
+    return position.squared_distance <= _LAST_SQUARED_STEP and np.linalg.eigvalsh(information)[0] > -100 * FLAT
 
 
 def _curved_step(information: np.ndarray, gradient: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from twopart.estimation.diagnosis import identical_amounts_advice, subjects_with_identical_amounts
+from twopart.estimation.diagnosis import identical_amounts_advice, separating_terms, subjects_with_identical_amounts
 from twopart.estimation.estimate import Status
 from twopart.estimation.problem import Problem
 from twopart.spec.layout import LOG_ZERO, effect_name
@@ -21,6 +21,8 @@ def alias_notes(problem: Problem, status: np.ndarray) -> list[str]:
     for name, basis in problem.bases.items():
         columns, start = problem.spec.designs[name].columns, problem.layout.slices[name].start
         rows = "row with an amount" if problem.spec.two_part and not name.endswith("occurrence") else "row"
+        if problem.separation is not None and name == "between_occurrence":
+            rows = "row that is not separated"
         aliases = {j: vector for j, vector in basis.aliases.items() if status[start + j] == Status.ALIASED}
         if empty := [columns[j] for j, vector in aliases.items() if np.count_nonzero(vector) == 1]:
             notes.append(f"In {name}, {listed(empty)} cannot be estimated: zero on every {rows}.")
@@ -34,13 +36,9 @@ def alias_notes(problem: Problem, status: np.ndarray) -> list[str]:
 def separation_notes(problem: Problem, status: np.ndarray) -> list[str]:
     if problem.separation is None:
         return []
-    direction = problem.separation.direction
-    columns = [
-        name for name, weight in zip(problem.spec.designs["occurrence"].columns, direction, strict=True) if weight
-    ]
     return [
-        f"Separation: {listed(columns)} tells for certain whether some rows are zero, so in occurrence the estimate is "
-        "infinite and its interval one-sided. The other coefficients are at their limiting values."
+        f"Separation: whether some rows are zero follows for certain from {separating_terms(problem)}. The occurrence "
+        "coefficients involved are infinite, with one-sided intervals, and the others are at their limiting values."
     ]
 
 
@@ -63,8 +61,8 @@ def boundary_notes(problem: Problem, status: np.ndarray, values: np.ndarray, det
         notes.append(f"Boundary: the correlation {layout.names[position][1]} is estimated at {values[position]:+.0f}.")
     if (partly := at_boundary & ~absent & ~perfect).any():
         notes.append(
-            f"Boundary: a variance is estimated at zero for some of the rows, so {_named(problem, partly)} could be "
-            "any more extreme than shown."
+            "Boundary: a variance is estimated at zero for some of the rows. Values further out than those shown for "
+            f"{_named(problem, partly)} fit as well, so they have no standard errors."
         )
     if notes:
         notes.append("The other standard errors hold, given that boundary.")
@@ -78,4 +76,4 @@ def identical_amount_notes(problem: Problem) -> list[str]:
     if spec.rounding.steps or not any(effect.part == "scale" for effect in spec.effects):
         return []
     subjects = subjects_with_identical_amounts(problem)
-    return [f"This result is local: {identical_amounts_advice(problem, subjects)}"] if subjects else []
+    return [f"This maximum is only local: {identical_amounts_advice(problem, subjects)}"] if subjects else []

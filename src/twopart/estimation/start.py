@@ -11,6 +11,12 @@ from twopart.spec.specification import INTERCEPT
 _SLOPE_SD = 0.3  # relative to the intercept's
 
 
+def _without_far_outliers(amounts: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """A random scale puts them down to their subjects, so they say nothing about the typical variance."""
+    low, high = np.quantile(amounts[used], [0.02, 0.98]) if used.any() else (0.0, 0.0)
+    return np.clip(amounts, low - 3 * (high - low), high + 3 * (high - low)) if high > low else amounts
+
+
 def start_values(coordinates: Coordinates) -> np.ndarray:
     problem, x = coordinates.problem, np.zeros(coordinates.size)
     spec, chunk = problem.spec, problem.chunks.first
@@ -37,7 +43,10 @@ def start_values(coordinates: Coordinates) -> np.ndarray:
         random = any(effect.part == "occurrence" for effect in spec.effects)
         regress("occurrence", (1.25 if random else 1.0) * (centre + 4 * (chunk.has_amount - share)))
 
-    residuals = regress("amount", get_family(spec.arguments.family).transform(chunk.y))
+    amounts = get_family(spec.arguments.family).transform(chunk.y)
+    if any(effect.part == "scale" for effect in spec.effects):
+        amounts = _without_far_outliers(amounts, chunk.has_amount)
+    residuals = regress("amount", amounts)
     total = within = float(np.mean(residuals**2)) if residuals.any() else 1.0
     subject = chunk.subject[chunk.has_amount]
     counts = np.bincount(subject)

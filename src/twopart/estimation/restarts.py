@@ -1,0 +1,56 @@
+"""Look for a higher maximum where there are often several: in a between model that the data say little about."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from twopart.errors import FitError
+from twopart.estimation import climbing
+from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.maximum import Peak, maximise
+from twopart.estimation.problem import Problem
+from twopart.estimation.start import start_values
+
+# The standard error of the change in a log variance for one SD of a covariate.
+_WEAK_STANDARD_ERROR = 0.4
+_RESTARTS = 8
+# In units of `Rule.costs`: a few seconds. Counting work rather than time keeps the result reproducible.
+_MOST_COST = 4e8
+_LEAST_GAIN = 1e-3
+
+
+def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
+    coordinates, likelihood = Coordinates(problem), problem.likelihood
+    first_rules, start = list(likelihood.rules), start_values(coordinates)
+    peak = maximise(coordinates, start)
+    spreads, best_rules = _spreads_of_starts(coordinates, peak), likelihood.rules
+    random, cost = np.random.default_rng(0), _cost(problem, 0)
+    for _ in range(_RESTARTS if spreads.any() else 0):
+        if cost > _MOST_COST:
+            break
+        likelihood.rules, evaluations = list(first_rules), likelihood.evaluations
+        with suppress(FitError):
+            other = maximise(coordinates, start + spreads * random.normal(size=len(start)))
+            if other.accurate and other.value > peak.value + peak.error + _LEAST_GAIN:
+                peak, best_rules = other, likelihood.rules
+        cost += _cost(problem, evaluations)
+    likelihood.rules = best_rules
+    return coordinates, peak
+
+
+def _cost(problem: Problem, earlier_evaluations: int) -> float:
+    likelihood = problem.likelihood
+    return (likelihood.evaluations - earlier_evaluations) * sum(float(rule.costs.sum()) for rule in likelihood.rules)
+
+
+def _spreads_of_starts(coordinates: Coordinates, peak: Peak) -> np.ndarray:
+    """Restarts move each weakly determined between model, and its effect's row of the factor."""
+    errors = np.full(len(peak.x), np.inf)
+    errors[peak.free] = np.sqrt(np.diag(climbing.safe_inverse(peak.information)))
+    spreads = np.zeros(len(peak.x))
+    for name in coordinates.problem.layout.intercepts:
+        span = coordinates.likelihood.slices[name]
+        if (errors[span] > _WEAK_STANDARD_ERROR).any():
+            spreads[span] = 1.0
+            spreads[coordinates.first_entry :][coordinates.entries[0] == coordinates.row_of(name)] = 0.3
+    return spreads
