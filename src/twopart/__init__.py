@@ -6,20 +6,46 @@ from typing import TYPE_CHECKING, Any
 from twopart.errors import FitError, InputError
 
 if TYPE_CHECKING:
-    from twopart import datasets
+    from twopart import datasets, priors
+    from twopart.choosing import compare, describe
     from twopart.files.reading import read
+    from twopart.loading import load
     from twopart.model import Model
+    from twopart.posterior import Posterior
     from twopart.results import Fit
+    from twopart.tabling import table
 
-__all__ = ["Fit", "FitError", "InputError", "Model", "datasets", "read"]
+__all__ = [
+    "Fit",
+    "FitError",
+    "InputError",
+    "Model",
+    "Posterior",
+    "compare",
+    "datasets",
+    "describe",
+    "load",
+    "priors",
+    "read",
+    "table",
+]
 
 # Imported on first use, so that `import twopart` and `twopart --help` load neither pandas nor Numba.
-_HOMES = {"Fit": "results", "Model": "model", "read": "files.reading"}
+_HOMES = {
+    "Fit": "results",
+    "Model": "model",
+    "Posterior": "posterior",
+    "compare": "choosing",
+    "describe": "choosing",
+    "load": "loading",
+    "read": "files.reading",
+    "table": "tabling",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("twopart.datasets")
+    if name in ("datasets", "priors"):
+        return import_module(f"twopart.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("twopart")
     if name in _HOMES:

@@ -1,0 +1,95 @@
+"""Check that a loaded estimate and its rows hang together, before anything is computed from them."""
+
+import ast
+
+import numpy as np
+
+from twopart.engine.families import FAMILY_NAMES
+from twopart.engine.links import LINKS
+from twopart.estimation.estimate import Chains, Estimate, Maximum, Status, describe_sample
+from twopart.limits import MAX_COLUMNS, MAX_DEGREE, MAX_EFFECTS, MAX_LEVELS
+from twopart.spec.evaluation import LISTED
+from twopart.spec.expressions import calls, function_name, parse
+from twopart.spec.plan import make_plan
+from twopart.spec.rows import Rows
+from twopart.spec.safety import check_formulas
+from twopart.spec.specification import INTERCEPT, Specification
+from twopart.spec.transforms import TRANSFORMS
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its {what} do not fit the rest")
+
+
+def _is_real(array: np.ndarray, *shape: int | None) -> bool:
+    """`None` stands for any length."""
+    fits = array.ndim == len(shape) and all(want in (None, size) for want, size in zip(shape, array.shape, strict=True))
+    return fits and array.dtype == np.float64 and bool(np.isfinite(array).all())
+
+
+def check_specification(spec: Specification) -> None:
+    check_formulas(spec.arguments)
+    _require(spec.arguments.family in FAMILY_NAMES and spec.arguments.link in LINKS, "family and link")
+    plan, designs = make_plan(spec.arguments), spec.designs.values()
+    picks = [pick for design in designs for product in design.products for pick in product]
+    picks += [pick for effect in spec.effects for pick in effect.product]
+    # The formulas have passed the allow-list, so every stored expression must be one of theirs.
+    stored = {*(text for text, _ in picks), *(text for design in designs for text in design.offsets), *spec.codings}
+    _require(stored <= set(plan.predictors) and spec.response_expression == plan.response, "expressions")
+    _require(spec.designs.keys() == plan.formulas.keys() and spec.subject == plan.subject, "parts")
+    _require(not LISTED & spec.context.keys(), "constants")
+
+    _require(all(len(design.columns) == len(design.terms) == len(design.products) for design in designs), "columns")
+    _require(sum(len(design.columns) for design in designs) <= MAX_COLUMNS, "columns")
+    for coding in spec.codings.values():
+        count = len(coding.levels)
+        _require(count <= MAX_LEVELS and all(len(contrast) == count for contrast in coding.contrasts), "levels")
+    widths = {text: len(coding.levels) + len(coding.contrasts) for text, coding in spec.codings.items()}
+    _require(all(0 <= number < widths.get(text, MAX_COLUMNS) for text, number in picks), "columns")
+
+    intercepts = sorted(f"between_{effect.part}" for effect in spec.effects if effect.term == INTERCEPT)
+    _require(intercepts == sorted(name for name in spec.designs if name.startswith("between_")), "random effects")
+    _require(len(spec.effects) <= MAX_EFFECTS and all(e.part in spec.designs for e in spec.effects), "random effects")
+    rounding = spec.rounding
+    _require(len(rounding.shares) == len(rounding.steps) < 64 and all(s > 0 for s in rounding.steps), "rounding steps")
+    _check_learned(spec, [parse(text) for text in (plan.response, *plan.predictors)])
+
+
+def _check_learned(spec: Specification, roots: list[ast.expr]) -> None:
+    needed = {text for text, call in calls(roots).items() if function_name(call) in TRANSFORMS}
+    _require(needed <= spec.learned.keys(), "knots and centres")
+    for state in spec.learned.values():
+        small = all(np.size(value) <= 2 * MAX_COLUMNS for value in state.values())
+        _require(small and 0 <= state.get("degree", 0) <= MAX_DEGREE, "knots and centres")
+
+
+def check_estimate(estimate: Estimate) -> None:
+    check_specification(estimate.spec)
+    size, sample, designs = len(estimate.layout), estimate.sample, estimate.spec.designs
+    _require(_is_real(estimate.values, size) and len(estimate.status) == size, "estimates")
+    _require(0 < sample.subjects <= sample.rows <= sample.rows_given and 0 <= sample.zeros <= sample.rows, "counts")
+    if estimate.separating is not None:
+        _require(_is_real(estimate.separating, len(designs["occurrence"].columns)), "infinite estimates")
+        _require(np.count_nonzero(estimate.separating) == estimate.has(Status.INFINITE).sum(), "infinite estimates")
+    for name, aliases in estimate.aliases.items():
+        _require(aliases.ndim == 2 and aliases.shape[1] == len(designs[name].columns), "aliases")
+    if isinstance(estimate, Maximum):
+        _require(_is_real(estimate.root, size, None) and estimate.root.shape[1] <= size, "covariances")
+        for position, profile in estimate.profiles.items():
+            _require(0 <= position < size and (not profile.size or profile.shape[1:] == (2,)), "profiles")
+    if isinstance(estimate, Chains):
+        _require(_is_real(estimate.draws, None, None, size) and estimate.draws.size, "draws")
+        _require(all(each.shape == estimate.draws.shape[:2] for each in estimate.statistics.values()), "statistics")
+        _require(estimate.left_out is None or estimate.left_out.shape == (sample.subjects, 3), "left-out densities")
+
+
+def check_rows(rows: Rows, estimate: Estimate) -> None:
+    """Compiled code indexes by these arrays without checking its bounds."""
+    spec, count = estimate.spec, estimate.sample.rows
+    _require(_is_real(rows.y, count) and len(rows.frame) == len(rows.index) == count, "rows")
+    _require(all(each.shape == (count,) and each.dtype.kind == "i" for each in (rows.subject, rows.position)), "rows")
+    in_order = rows.subject[0] == 0 and np.isin(np.diff(rows.subject), (0, 1)).all()
+    _require(in_order and rows.subject[-1] + 1 == len(rows.labels), "subjects")
+    _require(rows.position.min() >= 0 and rows.position.max() < rows.n_given, "rows")
+    _require(describe_sample(spec, rows) == estimate.sample, "rows")

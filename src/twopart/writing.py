@@ -1,0 +1,52 @@
+"""Write a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from twopart.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+
+def as_path(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"Give the path of a file, not {path!r:.60}.")
+    return Path(os.path.expanduser(path))
+
+
+def check_writable(path: FilePath) -> Path:
+    """The file that `path` leads to, or an InputError that says why it cannot be written."""
+    file = Path(os.path.realpath(as_path(path)))
+    if not os.path.isdir(file.parent):
+        raise InputError(f"{path} cannot be written: there is no folder {file.parent}.")
+    exists = os.path.exists(file)
+    if exists and not os.path.isfile(file):
+        raise InputError(f"{path} cannot be written: it is a folder or a device. Give the name of a file.")
+    if not os.access(file.parent, os.W_OK | os.X_OK) or (exists and not os.access(file, os.W_OK)):
+        raise InputError(f"{path} cannot be written: permission is denied.")
+    return file
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """A stream whose bytes take the place of `path` once the block has ended well."""
+    file = check_writable(path)
+    draft = file.with_name(f".twopart-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if file.exists():
+                shutil.copymode(file, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None
+    finally:
+        if os.path.exists(draft):
+            draft.unlink()
