@@ -8,6 +8,7 @@ from twopart.estimation.estimate import Status
 from twopart.output.numbers import decimals_for, interval, number, p_value, positive
 
 Record = Mapping[Any, Any]
+_LARGEST_LOG = 700
 
 
 def _own_decimals(record: Record) -> int:
@@ -48,8 +49,9 @@ def cells_of(record: Record, *, above_zero: bool = False, decimals: int | None =
 
 def ratio_cells(record: Record, decimals: int) -> dict[str, str]:
     """The exponential of a coefficient, or of its posterior median, and of its interval."""
-    ratio, low, high = (
-        positive(math.inf if value > 700 else math.exp(value), min(max(decimals - 1, 2), 5))
-        for value in (record.get("median", record["estimate"]), record["conf_low"], record["conf_high"])
-    )
+    logs = (record.get("median", record["estimate"]), record["conf_low"], record["conf_high"])
+    # In extreme units, a ratio for one unit overflows, or reads as 1 to every digit.
+    if any(_LARGEST_LOG < abs(value) < math.inf for value in logs) or all(abs(value) < 1e-5 for value in logs):
+        return {}
+    ratio, low, high = (positive(math.exp(value), min(max(decimals - 1, 2), 5)) for value in logs)
     return {"ratio": ratio, "ratio_interval": interval(low, high)}

@@ -1,6 +1,7 @@
 """The numbers that tables show, in the same columns for a fit and a posterior."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from twopart.spec.layout import effect_name
 from twopart.spec.specification import INTERCEPT, PARTS
 from twopart.wording import listed
 
+_LARGEST_LOG = 300.0  # its exponential can still be squared
+
 
 @dataclass(frozen=True)
 class Spread:
@@ -24,7 +27,7 @@ class Spread:
 
     @property
     def note(self) -> str:
-        return f"The {self.name} SD holds at {listed(self.holds_at, most=12)}."
+        return f"For {self.name}, the SD holds at {listed(self.holds_at, most=12)}."
 
 
 def parameters(estimate: Estimate, level: float) -> pd.DataFrame:
@@ -35,6 +38,14 @@ def parameters(estimate: Estimate, level: float) -> pd.DataFrame:
         return posterior.tidy(estimate, level)
     assert isinstance(estimate, Maximum)
     return intervals.tidy(estimate, level)
+
+
+def parameter_records(estimate: Estimate, level: float) -> list[dict[Any, Any]]:
+    """The rows of `parameters`, less the tests of whether a variance is 1, which nobody asks."""
+    records = parameters(estimate, level).to_dict("records")
+    for spread in spreads(estimate):
+        records[spread.position] |= {"statistic": np.nan, "p_value": np.nan}
+    return records
 
 
 def shown_designs(estimate: Estimate) -> list[str]:
@@ -52,7 +63,7 @@ def spreads(estimate: Estimate) -> list[Spread]:
             found += _baselines(estimate, f"between_{effect.part}", effect.part)
     measure = get_family(estimate.spec.arguments.family).scale_ratio_name.removesuffix(" ratio")
     residuals = _baselines(
-        estimate, "scale", "residual" if measure == "variance" else f"residual {measure.rstrip('²')}"
+        estimate, "scale", "residual" if measure == "variance" else f"residual (as {measure.rstrip('²')})"
     )
     typical = ("a random scale effect of 0",) * any(effect.part == "scale" for effect in estimate.spec.effects)
     return found + [replace(each, holds_at=each.holds_at + typical) for each in residuals]
@@ -73,14 +84,17 @@ def _baselines(estimate: Estimate, name: str, label: str) -> list[Spread]:
     ]
 
 
-def exponentiated(estimate: Estimate, level: float, power: float) -> pd.DataFrame:
-    """`parameters` for exp(power × each): SDs from log variances at 0.5, and variances or ratios at 1."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if isinstance(estimate, Chains):
-            # Means, modes and shortest intervals do not carry over from another scale, so start from the draws.
-            draws = np.exp(np.clip(power * estimate.draws, -300, 300))
-            return parameters(replace(estimate, draws=draws, values=draws.mean(axis=(0, 1))), level)
-        frame = parameters(estimate, level)
-        moved = ["estimate", "conf_low", "conf_high"]
-        frame[moved] = np.exp(power * frame[moved])
-        return frame.assign(std_error=power * frame["estimate"] * frame["std_error"])
+def spread_records(estimate: Estimate, level: float, power: float) -> list[dict[Any, Any]]:
+    """Rows like those of `parameters`, one for each spread: its SD at a `power` of 0.5, and its variance at 1."""
+    positions = [spread.position for spread in spreads(estimate)]
+    if isinstance(estimate, Chains):
+        # Means, modes and shortest intervals do not carry over from another scale, so start from the draws.
+        draws = estimate.draws.copy()
+        draws[..., positions] = np.exp(np.minimum(power * draws[..., positions], _LARGEST_LOG))
+        frame = parameters(replace(estimate, draws=draws, values=draws.mean(axis=(0, 1))), level).iloc[positions]
+    else:
+        frame = parameters(estimate, level).iloc[positions]
+        with np.errstate(over="ignore"):
+            frame = frame.assign(**{key: np.exp(power * frame[key]) for key in ("estimate", "conf_low", "conf_high")})
+        frame = frame.assign(std_error=power * frame["estimate"] * frame["std_error"], p_value=np.nan)
+    return frame.to_dict("records")

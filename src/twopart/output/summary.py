@@ -49,7 +49,7 @@ class Summary(str):
 
 
 def summarise(estimate: Estimate, level: float = 0.95) -> Summary:
-    records = quantities.parameters(estimate, check_level(level)).to_dict("records")
+    records = quantities.parameter_records(estimate, check_level(level))
     blocks: list[Block] = [
         Facts((*phrases.model_facts(estimate.spec), *phrases.sample_facts(estimate))),
         _coefficients(estimate, records, level),
@@ -109,23 +109,20 @@ def _coefficients(estimate: Estimate, records: Sequence[Record], level: float) -
 
 def _coefficient_cells(record: Record, decimals: int) -> dict[str, str]:
     cells = cells_of(record, decimals=decimals)
-    if record["term"] != INTERCEPT:
-        return cells | ratio_cells(record, decimals)
-    # Nobody asks whether a variance is 1.
-    return cells if record["part"] in ("occurrence", "amount") else cells | {"z": "", "p": ""}
+    return cells if record["term"] == INTERCEPT else cells | ratio_cells(record, decimals)
 
 
 def _random_effects(estimate: Estimate, level: float) -> Grid:
     spreads = quantities.spreads(estimate)
     sds, variances = (
-        [cells_of(records[spread.position], above_zero=True) for spread in spreads]
-        for records in (quantities.exponentiated(estimate, level, power).to_dict("records") for power in (0.5, 1.0))
+        [cells_of(record, above_zero=True) for record in quantities.spread_records(estimate, level, power)]
+        for power in (0.5, 1.0)
     )
     names, title = [spread.name for spread in spreads], f"Random effects, by {estimate.spec.subject}"
     columns = _columns(estimate, level, mode=True) | _mixing(estimate)
     if isinstance(estimate, Chains):
         rows = [
-            (f"{kind} of {name}", cells)
+            (f"{name}, {kind}", cells)
             for kind, each in (("SD", sds), ("variance", variances))
             for name, cells in zip(names, each, strict=True)
         ]
@@ -159,7 +156,15 @@ def _fit(estimate: Maximum) -> Facts:
 
 
 def _priors(estimate: Chains) -> Facts:
-    return Facts(tuple((f"{part}: {term}" if term else part, text) for part, term, text in estimate.priors), "Priors")
+    terms: dict[str, dict[str, list[str]]] = {}
+    for part, term, prior in estimate.priors:
+        terms.setdefault(part, {}).setdefault(prior, []).append(term)
+    lines = (
+        (part if k == 0 else "", f"{', '.join(names)}: {prior}")
+        for part, priors in terms.items()
+        for k, (prior, names) in enumerate(priors.items())
+    )
+    return Facts(tuple(lines), "Priors")
 
 
 def _diagnostics(estimate: Chains) -> Facts:

@@ -1,0 +1,148 @@
+"""Several estimates in one table, with a row for every parameter that any of them has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from twopart.analysis import criteria
+from twopart.analysis.intervals import check_level
+from twopart.errors import InputError
+from twopart.estimation.estimate import Estimate, Maximum
+from twopart.output import phrases, quantities
+from twopart.output.cells import Record, cells_of, ratio_cells, shared_decimals
+from twopart.output.grid import Grid, Section
+from twopart.output.numbers import level_name
+from twopart.spec.specification import DESIGNS, INTERCEPT, PARTS
+
+_SDS, _CORRELATIONS, _FIT = "Standard deviations", "Correlations", "Fit"
+_SECTIONS = (*map(phrases.design_name, DESIGNS), _SDS, _CORRELATIONS, _FIT)
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
+_SHOWN = ("se", "ci", "p", "ratio", "ratio_ci")
+
+Rows = dict[str, dict[str, str]]  # each row's cells, by its name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Style:
+    show: Sequence[str] = ("se",)
+    level: float = 0.95
+    digits: int | None = None
+    stars: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
+    title: str = ""
+
+    def __post_init__(self) -> None:
+        check_level(self.level)
+        if unknown := [name for name in self.show if name not in _SHOWN]:
+            raise InputError(f"A table cannot show {unknown[0]!r}. Choose from {', '.join(map(repr, _SHOWN))}.")
+        if self.digits is not None and (type(self.digits) is not int or not 0 <= self.digits <= 6):
+            raise InputError(f"digits must be a whole number from 0 to 6, or None, not {self.digits!r}.")
+
+
+def side_by_side(estimates: Mapping[str, Estimate], style: Style) -> Grid:
+    columns = [_columns(estimate, style) for estimate in estimates.values()]
+    contents = [_content(estimate, style) for estimate in estimates.values()]
+    sections = []
+    for title in _SECTIONS:
+        parts = [content.get(title, {}) for content in contents]
+        rows = tuple(
+            (
+                str(style.labels.get(name, name)),
+                *(part.get(name, {}).get(key, "") for part, keys in zip(parts, columns, strict=True) for key in keys),
+            )
+            for name in _merged([list(part) for part in parts])
+        )
+        sections += [Section(title, rows)] if rows else []
+    names = [name if each.converged else f"{name} (NOT CONVERGED)" for name, each in estimates.items()]
+    return Grid(
+        tuple(sections),
+        header=("", *(header for own in columns for header in own.values())),
+        groups=tuple(zip(names, map(len, columns), strict=True)),
+        title=style.title,
+        notes=_notes(estimates, style),
+    )
+
+
+def _merged(lists: list[list[str]]) -> list[str]:
+    """Every name once. A new one goes before the next of its own list that is there already."""
+    merged: list[str] = []
+    for names in lists:
+        for k, name in enumerate(names):
+            if name not in merged:
+                following = [merged.index(later) for later in names[k + 1 :] if later in merged]
+                merged.insert(following[0] if following else len(merged), name)
+    return merged
+
+
+def _columns(estimate: Estimate, style: Style) -> dict[str, str]:
+    is_fit = isinstance(estimate, Maximum)
+    interval = f"{level_name(style.level)} {'CI' if is_fit else 'HDI'}"
+    choices = {
+        "se": {"error": "SE" if is_fit else "SD"},
+        "ci": {"interval": interval},
+        "p": {"p": "p"} if is_fit else {},
+        "ratio": {"ratio": "Ratio"},
+        "ratio_ci": {"ratio_interval": f"Ratio's {level_name(style.level)} interval"},
+    }
+    return {"estimate": "Estimate" if is_fit else "Mean"} | {k: v for s in style.show for k, v in choices[s].items()}
+
+
+def _content(estimate: Estimate, style: Style) -> dict[str, Rows]:
+    spec, layout = estimate.spec, estimate.layout
+    records = quantities.parameter_records(estimate, style.level)
+    decimals = shared_decimals(records) if style.digits is None else [style.digits] * len(records)
+
+    def rows(positions: Sequence[int], with_ratio: bool = False) -> Rows:
+        return {records[at]["term"]: _cells(records[at], decimals[at], style, with_ratio) for at in positions}
+
+    content = {
+        phrases.design_name(name): rows(range(len(records))[layout.slices[name]], bool(phrases.ratio_name(spec, name)))
+        for name in quantities.shown_designs(estimate)
+    }
+    sds = zip(quantities.spreads(estimate), quantities.spread_records(estimate, style.level, 0.5), strict=True)
+    content[_SDS] = {spread.name: cells_of(sd, above_zero=True, decimals=style.digits) for spread, sd in sds}
+    return content | {_CORRELATIONS: rows(list(layout.correlations.values())), _FIT: _fit(estimate)}
+
+
+def _cells(record: Record, decimals: int, style: Style, with_ratio: bool) -> dict[str, str]:
+    cells = cells_of(record, decimals=decimals)
+    if with_ratio and record["term"] != INTERCEPT:
+        cells |= ratio_cells(record, decimals)
+    if style.stars and cells["p"]:
+        cells["estimate"] += next((stars for limit, stars in _STARS if record["p_value"] < limit), "")
+    return cells
+
+
+def _fit(estimate: Estimate) -> Rows:
+    sample = estimate.sample
+    figures = {"Rows": str(sample.rows)} | ({"Subjects": str(sample.subjects)} if estimate.spec.subject else {})
+    figures["Parameters"] = str(estimate.parameter_count)
+    if isinstance(estimate, Maximum):
+        values = {
+            "Deviance (-2LL)": -2 * estimate.loglike,
+            "AIC": criteria.aic(estimate),
+            "BIC": criteria.bic(estimate),
+        }
+        figures |= {name: f"{value:.1f}" for name, value in values.items()}
+    return {name: {"estimate": text} for name, text in figures.items()}
+
+
+def _notes(estimates: Mapping[str, Estimate], style: Style) -> tuple[str, ...]:
+    notes = []
+    for name, estimate in estimates.items():
+        spec = estimate.spec
+        meanings = "; ".join(f"{part}, {phrases.design_meaning(spec, part)}" for part in PARTS if part in spec.designs)
+        sentences = [f"{name}: {spec.arguments.family}, by {phrases.method_name(estimate)} ({meanings})."]
+        if isinstance(estimate, Maximum) and estimate.clustered:
+            sentences.append(f"Standard errors are {phrases.error_kind(estimate)}.")
+        sentences += [spread.note for spread in quantities.spreads(estimate) if spread.holds_at]
+        notes.append(" ".join([*sentences, *estimate.notes]))
+    if any(name.startswith("between_") for each in estimates.values() for name in quantities.shown_designs(each)):
+        notes.append("Between subjects: the log variance of that part's random intercept.")
+    if {"ratio", "ratio_ci"} & set(style.show):
+        notes.append("A ratio is the exponential of the estimate, or of the posterior median.")
+    fits = [each for each in estimates.values() if isinstance(each, Maximum)]
+    if len({(each.sample.fingerprint, each.spec.rounding.steps) for each in fits}) > 1:
+        notes.append("The fits differ in their rows or rounding, so their deviances, AICs and BICs do not compare.")
+    if style.stars and fits:
+        notes.append("Stars: " + ", ".join(f"{stars} p < {limit}" for limit, stars in reversed(_STARS)) + ".")
+    return tuple(notes)

@@ -1,0 +1,118 @@
+import csv
+import io
+import re
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import docx
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+
+import twopart as tp
+
+AWKWARD = r"=1+1 <b>a|b</b> *c* _d_ [e](f) \input{g} 5% $h$< & #~^ `i`"
+
+
+@pytest.fixture(scope="module")
+def fits():
+    data = tp.datasets.leisure(100)
+    data["group"] = np.where(data["female"], AWKWARD, "!")
+    return [tp.Model(f"hours ~ {terms} + (1 | id)", data).fit() for terms in ("age", "weekend + group + age")]
+
+
+@pytest.fixture(scope="module")
+def table(fits):
+    return tp.table(*fits, names=["small", AWKWARD], labels={"age": "@age"}, title=AWKWARD)
+
+
+def read_csv(table):
+    header, *rows = csv.reader(io.StringIO(table.to_csv()))
+    return header, {(part, term): cells for part, term, *cells in rows}
+
+
+def test_each_model_has_its_own_numbers_and_gaps(fits):
+    header, rows = read_csv(tp.table(*fits, names=["a", "b"], digits=5))
+    assert header == ["Part", "Term", "a: Estimate", "a: SE", "b: Estimate", "b: SE"]
+    expected = [getattr(fit, name)["amount", "age"] for fit in fits for name in ("params", "bse")]
+    assert list(map(float, rows["Amount", "age"])) == pytest.approx(expected, abs=5e-6)
+    assert rows["Amount", "weekend"][:2] == ["", ""]
+    assert [term for part, term in rows if part == "Amount"] == list(fits[1].params["amount"].index)
+    assert float(rows["Fit", "AIC"][2]) == pytest.approx(fits[1].aic, abs=0.05)
+    sd = np.exp(fits[0].params["between_amount", "Intercept"] / 2)
+    assert float(rows["Standard deviations", "amount"][0]) == pytest.approx(sd, abs=5e-6)
+
+
+def test_intervals_ratios_and_stars(fits):
+    _, rows = read_csv(tp.table(fits[1], show=["ci", "p", "ratio"], level=0.9, stars=True))
+    estimate, interval, p, ratio = rows["Amount", "weekend"]
+    b, se = fits[1].params["amount", "weekend"], fits[1].bse["amount", "weekend"]
+    assert b / se > 3.3
+    assert (estimate[-3:], p) == ("***", "<0.001")
+    assert list(map(float, interval[1:-1].split(","))) == pytest.approx([b - 1.645 * se, b + 1.645 * se], abs=6e-4)
+    assert float(ratio) == pytest.approx(np.exp(b), abs=0.005)
+
+
+def test_a_posterior_stands_beside_a_fit():
+    saved = Path(__file__).parents[1] / "saved"
+    fit, posterior = (tp.load(saved / f"{kind}-1.twopart") for kind in ("fit", "posterior"))
+    header, rows = read_csv(tp.table(fit, posterior, names=["ML", "Bayes"], show=["ci", "p"]))
+    assert header[2:] == ["ML: Estimate", "ML: 95% CI", "ML: p", "Bayes: Mean", "Bayes: 95% HDI"]
+    assert float(rows["Amount", "Intercept"][3]) == pytest.approx(
+        posterior.draws["amount", "Intercept"].mean(), abs=5e-4
+    )
+
+
+def test_csv_holds_no_formula(table):
+    cells = [cell for row in csv.reader(io.StringIO(table.to_csv())) for cell in row]
+    assert "'@age" in cells
+    assert all(np.isfinite(float(cell)) for cell in cells if cell.startswith(("=", "+", "-", "@")))
+
+
+def test_markdown_and_html_read_back_as_the_same_text(table):
+    for html in (MarkdownIt().enable("table").render(table.to_markdown()), table._repr_html_()):
+        page = ElementTree.fromstring(f"<div>{html}</div>")
+        assert f"group[T.{AWKWARD}]" in ["".join(cell.itertext()) for cell in page.iter("td")]
+        assert not {"a", "b", "em", "code"} & {node.tag for node in page.iter()}
+
+
+def test_latex_has_only_its_own_commands(table):
+    latex = table.to_latex()
+    bare = re.sub(r"\\[&%$#_{}]", "", latex)
+    assert r"\input" not in latex
+    assert not set("%#_~`") & set(bare)
+    assert bare.count("{") == bare.count("}")
+    assert all(line.count("&") == 4 and line.count("$") % 2 == 0 for line in bare.splitlines() if "quad" in line)
+
+
+def test_word_holds_the_same_cells(table, tmp_path):
+    table.save(tmp_path / "table.DOCX")
+    rows = [[cell.text for cell in row.cells] for row in docx.Document(tmp_path / "table.DOCX").tables[0].rows]
+    assert rows[0] == ["", "small", "small", AWKWARD, AWKWARD]
+    assert [f"group[T.{AWKWARD}]", *read_csv(table)[1]["Amount", f"group[T.{AWKWARD}]"]] in rows
+
+
+@pytest.mark.parametrize("extension", ["txt", "md", "tex", "csv", "html"])
+def test_every_format_warns_of_an_unconverged_result(fits, tmp_path, extension):
+    tp.table(tp.Fit(replace(fits[0]._estimate, converged=False), None)).save(path := tmp_path / f"table.{extension}")
+    assert "NOT CONVERGED" in path.read_text(encoding="utf-8")
+
+
+def test_fits_of_other_rows_are_flagged(fits, table):
+    assert "do not compare" in str(tp.table(fits[0], tp.Model("hours ~ 1", tp.datasets.leisure(50)).fit()).to_csv())
+    assert "do not compare" not in table.to_csv()
+
+
+@pytest.mark.parametrize("keywords", [{"names": ["a"]}, {"show": "t"}, {"digits": -1}, {"level": 95}])
+def test_bad_arguments_are_refused(fits, keywords):
+    with pytest.raises(tp.InputError):
+        tp.table(*fits, **keywords)
+
+
+def test_bad_paths_and_lists_are_refused(fits, table, tmp_path):
+    for path in (tmp_path / "table.pdf", tmp_path / "absent" / "table.md", None):
+        with pytest.raises(tp.InputError):
+            table.save(path)
+    with pytest.raises(tp.InputError, match="one in each argument"):
+        tp.table(fits)
