@@ -1,16 +1,40 @@
 """Where a result goes: standard output, and any files asked for."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+import twopart
 from twopart.cli.console import is_one_screen, show, tell
-from twopart.cli.options import OUTPUT, Flag
+from twopart.cli.options import OUTPUT, Flag, Level
 from twopart.errors import FitError, InputError
+from twopart.writing import as_path, check_writable
 
 if TYPE_CHECKING:
     from twopart.results import Result
+
+TableFile = Annotated[
+    Path | None, Parameter(help="Write the estimates as a table: .docx, .tex, .md, .csv, .html or .txt.")
+]
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], table: Path | None = None) -> None:
+    """Refuse now what would fail after the wait, or would destroy an input."""
+    if table is not None:
+        from twopart.output.table import table_format
+
+        table_format(table)
+    files = [check_writable(path) for path in (*outputs, table) if path is not None]
+    sources = [as_path(path) for path in inputs if path is not None and os.path.exists(as_path(path))]
+    for file in files:
+        if os.path.exists(file) and any(map(file.samefile, sources)):
+            raise InputError(f"{file.name} is an input, and will not be overwritten. Name another file.")
+        if files.count(file) > 1:
+            raise InputError(f"{file.name} is named for two outputs. Give each its own file.")
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -18,13 +42,15 @@ if TYPE_CHECKING:
 class OutputOptions:
     json: Flag = False
     """Print JSON in place of the summary."""
-    level: float = 0.95
-    """The level of the intervals."""
+    level: Level = 0.95
+    save: Path | None = None
+    """Save the result, for compare, predict and report. It holds no rows and no subject ids."""
+    table: TableFile = None
+    report: Path | None = None
+    """Write an HTML report with tables, plots and checks."""
 
-    def check(self) -> None:
-        """Refuse now what would fail after the wait."""
-        if not 0 < self.level < 1:
-            raise InputError(f"--level must be between 0 and 1, such as 0.95, not {self.level:g}.")
+    def check(self, *inputs: Path | None) -> None:
+        check_outputs([self.save, self.report], inputs, self.table)
 
     def deliver(self, result: "Result[Any]") -> None:
         from twopart.output.records import estimate_record, strict_json
@@ -34,5 +60,18 @@ class OutputOptions:
         if self.json or not is_one_screen():
             for note in result.notes:
                 tell(f"note: {note}")
+        if self.save is not None:
+            result.save(self.save)
+        if self.table is not None:
+            twopart.table(result, show=("se", "ci", "p"), level=self.level).save(self.table)
+        if self.report is not None:
+            result.report(self.report)
         if not result.converged:
             raise FitError("The estimation did not converge, so its numbers should not be reported.")
+
+
+def load_result(path: Path) -> "Result[Any]":
+    result: Result[Any] = twopart.load(path)
+    if not result.converged:
+        tell(f"warning: {path.name} did not converge, so its numbers should not be reported.")
+    return result

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 _TRUE, _FALSE = ("true", "yes", "1"), ("false", "no", "0")
 _STEPS = re.compile(r"[\d.,/]+")
 
+
+def _check_level(_: type, level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError("It must be between 0 and 1, such as 0.95.")
+
+
+Level = Annotated[float, Parameter(validator=_check_level, help="The level of the intervals.")]
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
 OUTPUT = Group("Output", sort_key=3)
@@ -52,7 +59,7 @@ class ModelOptions:
 
         keywords: dict[str, Any] = vars(self) | {
             "occurrence": _occurrence(self.occurrence),
-            "between": pairs("--between", self.between, 'PART=FORMULA, as in "amount=~ age"'),
+            "between": _between(self.between),
             "rounding": _rounding(self.rounding),
         }
         check_formulas(Arguments(formula, **keywords))
@@ -90,14 +97,14 @@ def join_values(tokens: list[str]) -> list[str]:
     return joined
 
 
-def pairs(option: str, given: tuple[str, ...], form: str) -> dict[str, str]:
+def _between(given: tuple[str, ...]) -> dict[str, str]:
     found: dict[str, str] = {}
     for text in given:
         name, equals, value = (piece.strip() for piece in text.partition("="))
         if not (name and equals and value):
-            raise InputError(f"{option} takes {form}, not {text!r}.")
+            raise InputError(f'--between takes PART=FORMULA, as in "amount=~ age", not {text!r}.')
         if name in found:
-            raise InputError(f"{option} names {name} twice. Give it once.")
+            raise InputError(f"--between names {name} twice. Give it once.")
         found[name] = value
     return found
 

@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except InputError as error:
-        return _end(f"error: {error}", BAD_INPUT)
+        return _end(f"error: {error}".replace("result.with_data(data)", "--data FILE"), BAD_INPUT)
     except FitError as error:
         return _end(f"error: {error}", FAILED)
     except KeyboardInterrupt:
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(tokens: list[str]) -> None:
-    from cyclopts import CycloptsError
+    from cyclopts import CycloptsError, UnusedCliTokensError
 
     from twopart.cli.commands import app
     from twopart.cli.options import join_values
@@ -47,7 +47,8 @@ def _dispatch(tokens: list[str]) -> None:
         command, bound, _ = app.parse_args(join_values(tokens), print_error=False, exit_on_error=False)
     except CycloptsError as error:
         asked = f"{tokens[0]} " if tokens and tokens[0] in app else ""
-        raise InputError(f"{str(error).strip()} See `twopart {asked}--help`.") from None
+        hint = " A formula goes in quotes." * isinstance(error, UnusedCliTokensError)
+        raise InputError(f"{str(error).strip()}{hint} See `twopart {asked}--help`.") from None
     command(*bound.args, **bound.kwargs)
 
 

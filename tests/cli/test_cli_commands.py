@@ -1,0 +1,219 @@
+import inspect
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import fields, replace
+
+import pandas as pd
+import pytest
+
+import twopart as tp
+from twopart.cli import main
+from twopart.cli.options import FileOptions, ModelOptions
+
+FORMULA = "hours ~ weekend + (1 | id)"
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    data = tp.datasets.leisure(60)
+    data["minutes"] = (data["hours"] * 2).round() * 30
+    data["größe"] = data["age"]
+    data.to_csv(path := tmp_path_factory.mktemp("cli") / "diary.csv", index=False)
+    return path
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments, status=0):
+        found, streams = main([str(argument) for argument in arguments]), capsys.readouterr()
+        assert found == status, streams.err
+        return streams
+
+    return run
+
+
+def strict(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+def python(*arguments, **keywords):
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, timeout=200, **keywords)
+
+
+def test_every_argument_is_an_option():
+    for function, options in ((tp.Model, ModelOptions), (tp.read, FileOptions)):
+        keywords = {name for name, p in inspect.signature(function).parameters.items() if p.kind == p.KEYWORD_ONLY}
+        assert keywords == {item.name for item in fields(options)}
+
+
+def test_demo(run):
+    assert run("demo").out.startswith("Two-part mixed-effects location scale model")
+
+
+def test_fit_prints_what_python_does(run, file):
+    fit = tp.Model(FORMULA, tp.read(file), scale="~ female", between={"amount": "~ female"}, link="probit").fit()
+    options = ("--scale", "~ female", "--between", "amount=~ female", "--link", "probit")
+    assert run("fit", file, FORMULA, *options).out == f"{fit.summary()}\n"
+    record = strict(run("fit", file, FORMULA, *options, "--json").out)
+    assert (record["llf"], [row["estimate"] for row in record["params"]]) == (fit.llf, list(fit.params))
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "expected"),
+    [
+        ("--occurrence false --family normal", "occurrence", False),
+        ("--occurrence None --family normal", "occurrence", False),
+        ("--no-occurrence --family normal", "occurrence", False),
+        ("--correlated false", "correlated", False),
+        ("--correlated=false", "correlated", False),
+        ("--no-correlated", "correlated", False),
+        ("--correlated true", "correlated", True),
+        ("--rounding 0", "rounding", 0),
+        ("--rounding auto", "rounding", "auto"),
+        ("--rounding 30,60", "rounding", [30, 60]),
+        ("--rounding 10 30 60", "rounding", [10, 30, 60]),
+        ("--rounding 30 --rounding 120/2", "rounding", [30, 60]),
+        ("--upper 5000 --subject id", "upper", 5000),
+    ],
+)
+def test_spellings(run, file, options, name, expected):
+    assert strict(run("fit", *options.split(), file, "minutes ~ 1", "--json").out)["model"][name] == expected
+
+
+def test_notes_go_to_standard_error_and_json_stays_strict(run, file):
+    out, err = run("fit", file, "hours ~ age + age_c", "--json")
+    assert {row["estimate"] for row in strict(out)["params"] if row["status"] == "aliased"} == {None}
+    assert "note: In amount, age_c cannot be estimated" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("fitt", "fitt"),
+        ("fit FILE", "FORMULA"),
+        ("fit absent.csv hours~1", "no file"),
+        ("fit FILE hour~1", "Did you mean 'hours'"),
+        ("fit FILE hours~1 --famly gamma", "--famly"),
+        ("fit FILE hours~1 --family beta", "no family"),
+        ("fit FILE hours~1 --upper many", "--upper"),
+        ("fit FILE hours~1 --level 95", "between 0 and 1"),
+        ("fit FILE hours~1 --rounding 1/0", "--rounding takes"),
+        ("fit FILE hours~1 --between ~age", "PART=FORMULA"),
+        ("fit FILE hours~1 --sheet 1", "sheet"),
+        ("fit absent.csv hours~1 --scale ~print(age)", "not one of the functions"),
+        ("fit absent.csv hours~1 --save absent/fit", "no folder"),
+        ("fit absent.csv hours~1 --table table.pdf", "extension"),
+        ("fit absent.csv hours~1 --table a.html --report a.html", "two outputs"),
+        ("fit FILE hours~1 --table FILE", "is an input"),
+        ("sample FILE hours~1 --prior amount=print(1)", "--prior takes"),
+        ("sample FILE hours~1 --prior amount=Normal(0)", "sd"),
+        ("sample FILE hours~1 --prior amount=Normal(0,-1)", "improper"),
+        ("sample FILE hours~1 --discount 0.5", "earlier"),
+        ("compare", "Name the results"),
+        ("predict FILE FILE", "not a result"),
+    ],
+)
+def test_bad_input_gets_one_message(run, file, arguments, cause):
+    out, err = run(*(file if word == "FILE" else word for word in arguments.split()), status=2)
+    assert out == ""
+    assert cause in err
+    assert err.count("twopart: ") == 1
+
+
+def test_a_link_to_the_input_is_not_overwritten(run, file, tmp_path):
+    (tmp_path / "link").symlink_to(file)
+    assert "is an input" in run("fit", file, FORMULA, "--save", tmp_path / "link", status=2).err
+
+
+@pytest.mark.parametrize("error", [tp.FitError("No maximum."), MemoryError(), ZeroDivisionError()])
+def test_a_failure_is_status_one(run, file, monkeypatch, error):
+    def fail(_):
+        raise error
+
+    monkeypatch.setattr(tp.Model, "fit", fail)
+    out, err = run("fit", file, FORMULA, status=1)
+    assert (out, err.count("\n")) == ("", 1)
+
+
+def test_an_unconverged_result_is_shown_and_fails(run, file, monkeypatch):
+    estimate = tp.Model("hours ~ 1", tp.read(file)).fit()._estimate
+    monkeypatch.setattr(tp.Model, "fit", lambda _: tp.Fit(replace(estimate, converged=False), None))
+    assert "NOT CONVERGED" in run("fit", file, FORMULA, status=1).out
+
+
+def test_from_fits_to_a_comparison_and_predictions(run, file, tmp_path):
+    small, large, data = tmp_path / "small.twopart", tmp_path / "large.twopart", tp.read(file)
+    run("fit", file, "hours ~ 1 + (1 | id)", "--save", small)
+    run("fit", file, FORMULA, "--save", large, "--table", tmp_path / "one.md")
+    first, second = strict(run("compare", small, large, "--json", "--table", tmp_path / "both.tex").out)
+    assert (second["versus"], second["df"]) == ("small", 2)
+    assert second["chi2"] == pytest.approx(2 * (second["llf"] - first["llf"]))
+    assert f"{second['aic']:.2f}" in run("compare", small, large).out
+    assert all("weekend" in (tmp_path / name).read_text() for name in ("one.md", "both.tex"))
+
+    fit = tp.Model(FORMULA, data).fit()
+    predicted = pd.read_csv(io.StringIO(run("predict", large, file, "--kind", "probability", "--keep", "id").out))
+    assert list(predicted["id"]) == list(data["id"])
+    assert list(predicted["estimate"]) == pytest.approx(list(fit.predict(kind="probability")["estimate"]))
+    assert "--data" in run("predict", large, file, "--scope", "subject", status=2).err
+    own = strict(run("predict", large, file, "--scope", "subject", "--data", file, "--json").out)
+    assert [row["estimate"] for row in own] == pytest.approx(list(fit.predict(scope="subject")["estimate"]))
+
+
+def test_describe(run, file):
+    hours = tp.read(file).query("weekend == 1")["hours"]
+    weekend = strict(run("describe", file, "hours", "--by", "weekend", "--json").out)[1]
+    assert [weekend["engaged"], weekend["mean"]] == pytest.approx([(hours > 0).mean(), hours[hours > 0].mean()])
+    assert "across subjects" in run("describe", file, "hours", "--subject", "id").out
+
+
+def test_sample_takes_priors_and_an_earlier_result(run, file, tmp_path):
+    options = ("sample", file, "hours ~ weekend", "--seed", 3, "--chains", 2, "--draws", 500, "--json")
+    record = strict(run(*options, "--prior", "amount:weekend=Normal(1, 0.001, lower=0)", "--save", tmp_path / "a").out)
+    assert (record["seed"], record["chains"]) == (3, 2)
+    for each in (record, strict(run(*options, "--priors", tmp_path / "a", "--discount", 0.5).out)):
+        estimates = {(row["part"], row["term"]): row["estimate"] for row in each["params"]}
+        assert estimates["amount", "weekend"] == pytest.approx(1, abs=0.005)
+
+
+LOADED = "import sys; from twopart.cli import main; main(); print(*sys.modules, file=sys.stderr)"
+
+
+def test_help_and_version_are_light(run):
+    done = python("-c", LOADED, "sample", "--help", text=True)
+    assert "--between" in done.stdout
+    assert not {"pandas", "numba", "numpy"} & set(done.stderr.split())
+    assert run("--version").out.strip() == tp.__version__
+
+
+def test_fit_is_light_and_survives_an_ascii_console(file):
+    done = python("-c", LOADED, "fit", file, "hours ~ größe + (1 | id)", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"gro\xdfe" in done.stdout
+    assert not {b"scipy.stats", b"arviz", b"arviz_stats", b"matplotlib"} & set(done.stderr.split())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
+class TestEndings:
+    def start(self, *arguments):
+        command = [sys.executable, "-m", "twopart", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        # A job in the background inherits an ignored Ctrl-C.
+        return subprocess.Popen(command, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+
+    def test_a_closed_pipe_is_quiet_and_files_are_still_written(self, file, tmp_path):
+        with self.start("fit", file, "hours ~ 1", "--save", tmp_path / "fit") as process:
+            process.stdout.close()
+            assert b"Error" not in process.stderr.read()
+        assert process.returncode == 0
+        assert tp.load(tmp_path / "fit").converged
+
+    def test_ctrl_c(self):
+        with self.start("demo") as process:
+            process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.communicate() == (b"", b"twopart: interrupted.\n")
+        assert process.returncode == 130
