@@ -1,0 +1,1 @@
+"""twopart beside glmmTMB and PyMC, on the same data and machine."""

@@ -1,0 +1,110 @@
+"""`python -m benchmarks ml|bayes|agreement`. Tables go to standard output, and progress to standard error."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+from cyclopts.types import PositiveInt
+
+from benchmarks.running import HERE, BenchmarkError, find_program
+
+if TYPE_CHECKING:
+    from benchmarks.sampling import Settings
+
+app = App(
+    name="python -m benchmarks", help="twopart beside glmmTMB and PyMC. See docs/benchmarks.md.", version_flags=()
+)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Data:
+    data: Annotated[Path, Parameter(show_default=False)] = HERE.parents[1] / "shared" / "data"
+    """The folder of data files. By default ../shared/data, from the project's root."""
+    subjects: PositiveInt | None = None
+    """Use only the first subjects, for a quick trial."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Samplers:
+    pymc_python: Annotated[str, Parameter(env_var="BENCHMARK_PYMC_PYTHON")]
+    """The Python of an environment with pymc, nutpie and formulaic."""
+    chains: PositiveInt = 4
+    """twopart's chains."""
+    draws: PositiveInt = 1000
+    """twopart's draws in each chain. It takes more by itself until it has converged."""
+    peer_chains: PositiveInt = 4
+    """PyMC's chains."""
+    peer_draws: PositiveInt = 1000
+    """PyMC's draws in each chain."""
+    peer_tune: PositiveInt | None = None
+    """PyMC's warm-up draws in each chain. By default nutpie's own number."""
+    seed: PositiveInt = 1
+    """For both samplers."""
+
+    def settings(self, data: Data, **peer_options: Any) -> "Settings":
+        from benchmarks.sampling import Settings
+
+        ours = {"chains": self.chains, "draws": self.draws, "seed": self.seed}
+        theirs = {"chains": self.peer_chains, "draws": self.peer_draws, "tune": self.peer_tune, "seed": self.seed}
+        python = find_program(self.pymc_python, "--pymc-python")
+        return Settings(data.data, data.subjects, python, ours, theirs | peer_options)
+
+
+@app.command
+def ml(
+    *cases: Literal["diary", "openplay"],
+    data: Data | None = None,
+    rscript: Annotated[str, Parameter(env_var="BENCHMARK_RSCRIPT")] = "Rscript",
+    repeats: PositiveInt = 5,
+    peer_repeats: PositiveInt = 1,
+) -> None:
+    """Time maximum likelihood beside glmmTMB.
+
+    Args:
+        cases: By default all.
+        rscript: The Rscript of an R with glmmTMB.
+        repeats: twopart's runs, of which the median is shown.
+        peer_repeats: glmmTMB's runs, of which the median is shown.
+    """
+    from benchmarks.ml import TARGETS, Settings, benchmark
+
+    data, settings = data or Data(), Settings(find_program(rscript, "--rscript"), repeats, peer_repeats)
+    benchmark(list(cases or TARGETS), data.data, data.subjects, settings)
+
+
+@app.command
+def bayes(
+    *cases: Literal["lognormal", "gamma", "slope", "openplay"], samplers: Samplers, data: Data | None = None
+) -> None:
+    """Count effective samples for each CPU second beside PyMC with nutpie.
+
+    Args:
+        cases: By default all.
+    """
+    from benchmarks.bayes import TARGETS, benchmark
+
+    benchmark(list(cases or TARGETS), samplers.settings(data or Data()))
+
+
+@app.command
+def agreement(*cases: Literal["diary", "fitbit"], samplers: Samplers, data: Data | None = None) -> None:
+    """Compare the posterior with PyMC's, for the same model and priors.
+
+    Args:
+        cases: By default all.
+    """
+    from benchmarks.agreement import CASES, benchmark
+
+    # Here PyMC is the reference, so it takes careful steps rather than quick ones.
+    benchmark(list(cases or CASES), samplers.settings(data or Data(), target_accept=0.95))
+
+
+if __name__ == "__main__":
+    try:
+        app()
+    except BenchmarkError as error:
+        sys.exit(str(error))

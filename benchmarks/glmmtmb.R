@@ -1,0 +1,39 @@
+# The nearest model that glmmTMB can fit: a hurdle gamma, with an independent random intercept in all three parts.
+#
+#     Rscript glmmtmb.R FILE RESPONSE TERMS SCALE_TERMS REPEATS
+#
+# With 0 repeats this is a user's whole script: one fit and its summary, with no warm-up.
+suppressPackageStartupMessages(library(glmmTMB))
+
+arguments <- commandArgs(trailingOnly = TRUE)
+data <- read.csv(arguments[1], na.strings = "")
+repeats <- as.integer(arguments[5])
+
+fit_model <- function(data) {
+  glmmTMB(
+    as.formula(paste(arguments[2], "~", arguments[3], "+ (1 | id)")),
+    data,
+    family = ziGamma(link = "log"),
+    ziformula = as.formula(paste("~", arguments[3], "+ (1 | id)")),
+    dispformula = as.formula(paste("~", arguments[4], "+ (1 | id)")),
+    control = glmmTMBControl(parallel = 1, optCtrl = list(iter.max = 1000, eval.max = 1000))
+  )
+}
+
+seconds <- 0
+if (repeats == 0) {
+  fit <- fit_model(data)
+  print(summary(fit))
+} else {
+  invisible(suppressWarnings(fit_model(data[data$id %in% head(unique(data$id), 60), ])))
+  for (number in seq_len(repeats)) {
+    used <- system.time(fit <- fit_model(data))
+    seconds[number] <- used[["user.self"]] + used[["sys.self"]]
+  }
+}
+
+converged <- fit$fit$convergence == 0 && isTRUE(fit$sdr$pdHess) && all(is.finite(sqrt(diag(fit$sdr$cov.fixed))))
+cat(sprintf(
+  '\n{"cpu": %f, "converged": %s, "versions": "R %s, glmmTMB %s"}\n',
+  median(seconds), tolower(converged), getRversion(), packageVersion("glmmTMB")
+))

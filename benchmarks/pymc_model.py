@@ -1,0 +1,89 @@
+"""The three-part model by hand in PyMC, non-centred and sampled by nutpie: `python pymc_model.py OPTIONS`.
+
+It runs in PyMC's own environment, and shares no code with twopart.
+"""
+
+import json
+import sys
+import time
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import nutpie
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from formulaic import model_matrix
+
+PARTS = ("occurrence", "amount", "scale")
+
+
+def _regression(part: str, design: pd.DataFrame, sd: float, reported: dict[tuple[str, str], Any]) -> Any:
+    """Centred columns mix better. The prior stays on the uncentred intercept."""
+    means = design.to_numpy()[:, 1:].mean(axis=0)
+    slopes = pm.Normal(f"{part}_slopes", 0, sd, shape=len(means))
+    middle = pm.Normal(f"{part}_middle", pt.dot(means, slopes), sd)
+    reported[part, "Intercept"] = middle - pt.dot(means, slopes)
+    reported |= {(part, name): slopes[j] for j, name in enumerate(design.columns[1:])}
+    return middle + pt.dot(design.to_numpy()[:, 1:] - means, slopes)
+
+
+def build(data: pd.DataFrame, case: dict[str, Any], priors: dict[str, Any]) -> tuple[pm.Model, list[tuple[str, str]]]:
+    """The model, with the population parameters as twopart reports them in `reported`, and their names."""
+    y, (subject, ids), slope = data[case["response"]].to_numpy(float), pd.factorize(data["id"]), case["slope"]
+    rows = {"occurrence": np.ones(len(y), dtype=bool), "amount": y > 0, "scale": y > 0}
+    effects = ["occurrence", "amount", *([f"amount[{slope}]"] if slope else []), "scale"]
+    reported: dict[tuple[str, str], Any] = {}
+    with pm.Model() as model:
+        widths = [priors["sd"][effect.split("[")[0]] for effect in effects]
+        factor, correlations, sds = pm.LKJCholeskyCov(
+            "covariance", n=len(effects), eta=priors["lkj"], sd_dist=pm.HalfNormal.dist(widths), store_in_trace=False
+        )
+        random = pt.dot(factor, pm.Normal("z", shape=(len(effects), len(ids))))
+        linear = {}
+        for part in PARTS:
+            k, design = effects.index(part), model_matrix(case["scale" if part == "scale" else "terms"], data)
+            own = random[k][subject[rows[part]]]
+            reported[f"between_{part}", "Intercept"] = 2 * pt.log(sds[k])
+            if part in case["between"]:
+                between = model_matrix(case["between"][part], data).iloc[rows[part], 1:]
+                weights = pm.Normal(f"between_{part}", 0, 1, shape=between.shape[1])
+                reported |= {(f"between_{part}", name): weights[j] for j, name in enumerate(between.columns)}
+                own = own * pt.exp(pt.dot(between.to_numpy(float), weights) / 2)
+            linear[part] = _regression(part, design[rows[part]].astype(float), priors["coefficient"], reported) + own
+        if slope:
+            linear["amount"] += data[slope].to_numpy()[y > 0] * random[2][subject[y > 0]]
+            reported["between_amount", f"{slope} | id"] = 2 * pt.log(sds[2])
+        for (i, first), (j, second) in combinations(enumerate(effects), 2):
+            reported["correlation", f"{first} ~ {second}"] = correlations[i, j]
+
+        pm.Bernoulli("engaged", logit_p=linear["occurrence"], observed=y > 0)
+        location, scale = linear["amount"], linear["scale"]
+        if case["family"] == "gamma":
+            pm.Gamma("y", alpha=pt.exp(-scale), beta=pt.exp(-scale - location), observed=y[y > 0])
+        else:
+            pm.Normal("log_y", location, pt.exp(scale / 2), observed=np.log(y[y > 0]))
+        pm.Deterministic("reported", pt.stack(list(reported.values())))
+    return model, list(reported)
+
+
+def sample(file: str, case: dict[str, Any], priors: dict[str, Any], output: str, **settings: Any) -> dict[str, Any]:
+    data = pd.read_csv(file)
+    text = " ".join([case["response"], "id", case["terms"], case["scale"], *case["between"].values()])
+    model, names = build(data.dropna(subset=data.columns.intersection(text.split())), case, priors)
+    compiled = nutpie.compile_pymc_model(model)
+    start = time.process_time()
+    trace = nutpie.sample(compiled, cores=1, save_warmup=False, progress_bar=False, **settings)
+    seconds = time.process_time() - start
+    np.save(output, trace.posterior["reported"].to_numpy())
+    return {
+        "cpu": seconds,
+        "names": names,
+        "divergences": int(trace.sample_stats["diverging"].sum()),
+        "versions": f"PyMC {pm.__version__}, nutpie {nutpie.__version__}",
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(sample(**json.loads(sys.argv[1]))))
