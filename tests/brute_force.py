@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy import special, stats
 
-_LOG_PROBABILITIES = {
+LOG_PROBABILITIES = {
     "logit": lambda x: (special.log_expit(-x), special.log_expit(x)),
     "probit": lambda x: (special.log_ndtr(-x), special.log_ndtr(x)),
     "cloglog": lambda x: (-np.exp(x), np.log(-np.expm1(-np.exp(x)))),
@@ -87,7 +87,7 @@ def by_subject(scenario, data, spacing=0.7):
 
     def log_row(row, u):
         linear = {part: fixed[part][row] + u @ loadings[part][row] for part in parts}
-        value = _LOG_PROBABILITIES[scenario.link](linear["occurrence"])[int(has_amount[row])] if two_part else 0.0
+        value = LOG_PROBABILITIES[scenario.link](linear["occurrence"])[int(has_amount[row])] if two_part else 0.0
         if has_amount[row]:
             value += log_amount(scenario, y[row], weights[row], linear["amount"], linear["scale"])
         return value

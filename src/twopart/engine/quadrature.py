@@ -19,7 +19,8 @@ from twopart.limits import MAX_EFFECTS
 
 _TINY = 1e-300
 _FIRST_MOMENT = MAX_EFFECTS
-_FULL_RULE_LOG_WEIGHT = -4.0
+# Relative to the mean weight of the outer nodes. Otherwise, the more of them, the coarser every inner rule.
+_FULL_RULE_LOG_WEIGHT = -1.5
 _LOG_ERROR_PER_LEVEL = 1.4
 
 
@@ -41,7 +42,7 @@ def _levels_to_drop(pack: Pack, log_weight: Lanes, tangent: Lanes) -> int:
 
 @inline
 def _integrate_occurrence(
-    pack: Pack, levels: np.ndarray, u: Table, directions: Table, log_weight: Lanes, moments: Table
+    pack: Pack, levels: np.ndarray, u: Table, directions: Table, log_weight: Lanes, log_nodes: float, moments: Table
 ) -> Lanes:
     """The mass under u + directions · t for standard normal t, and t's first two moments times that mass."""
     size, data, work = pack.occurrence
@@ -61,7 +62,7 @@ def _integrate_occurrence(
         slope = work[cell, col.TOUCH_SLOPE] - curvature * (base - work[cell, col.TOUCH])
         gaussian.observe(local, dimensions, work, cell, col.ALONG, slope, curvature)
         tangent += work[cell, col.TOUCH_VALUE] + work[cell, col.TOUCH_SLOPE] * (base - work[cell, col.TOUCH])
-    drop = _levels_to_drop(pack, log_weight, tangent)
+    drop = _levels_to_drop(pack, log_weight + log_nodes, tangent)
     log_weight += gaussian.eliminate(local, 0, dimensions)
 
     mass = splat(0.0)
@@ -208,7 +209,7 @@ def integrate(pack: Pack, levels: np.ndarray, mode: Table, most_steps: int) -> t
         for k in range(pack.effects - pack.amount_stop):
             directions[row, k] = 1.0 if row == pack.amount_stop + k else 0.0
 
-    total = splat(0.0)
+    total, log_nodes = splat(0.0), np.log(gaussian.node_count(levels, 0, 0, pack.amount_stop))
     for scale_node in range(gaussian.node_count(levels, 0, 0, pack.scale_stop)):
         log_outer = gaussian.place(posterior, 0, pack.scale_stop, levels, 0, 0, scale_node, u) - height
         set_scale(pack, u)
@@ -219,7 +220,7 @@ def integrate(pack: Pack, levels: np.ndarray, mode: Table, most_steps: int) -> t
         for node in range(gaussian.node_count(levels, 0, pack.scale_stop, pack.amount_stop)):
             log_weight = log_outer + gaussian.place(local, pack.scale_stop, pack.amount_stop, levels, 0, 0, node, u)
             log_weight += amount_log_density(pack, u)
-            mass = _integrate_occurrence(pack, levels, u, directions, log_weight, moments)
+            mass = _integrate_occurrence(pack, levels, u, directions, log_weight, log_nodes, moments)
             if pack.closed_form:
                 _average_amount_score(pack, u, root, directions, moments, mass)
             _add_amount_score(pack, u, mass)

@@ -1,0 +1,77 @@
+"""How the work is divided never changes a result."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from studies.simulation import DIARY, Scenario
+from twopart.engine import block
+from twopart.estimation import chunks
+from twopart.estimation.likelihood import UserLikelihood
+
+SCENARIO = Scenario(DIARY, subjects=150, occasions=(1, 9))
+
+
+@pytest.mark.parametrize(("family", "steps"), [("lognormal", ()), ("gamma", (0.5,))])
+def test_threads_change_no_bit(monkeypatch, family, steps):
+    scenario = replace(SCENARIO, family=family, steps=steps)
+    model = scenario.model(scenario.simulate(0))
+    monkeypatch.setattr(block, "_COST_WORTH_A_THREAD", 1)
+    fits = []
+    for threads in ("1", "2", "5"):
+        monkeypatch.setenv("TWOPART_THREADS", threads)
+        fits.append(model.fit())
+    for fit in fits[1:]:
+        assert fit.llf == fits[0].llf
+        pd.testing.assert_frame_equal(fit.tidy(), fits[0].tidy(), check_exact=True)
+
+
+def _late_level(data):
+    """A level that only the last chunks have."""
+    return data.assign(group=(data.id >= 120) * 1.0)
+
+
+def _late_separation(data):
+    data = _late_level(data)
+    return data.assign(y=data.y.mask((data.group == 1) & (data.y == 0), 1 + data.x.abs()))
+
+
+def _separation_in_the_first_chunk_only(data):
+    return data.assign(y=data.y.mask((data.group == 1) & (data.y == 0) & (data.id < 90), 1 + data.x.abs()))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data,
+        lambda data: data.assign(y=np.ceil(2 * data.y) / 2),
+        _late_level,
+        _late_separation,
+        _separation_in_the_first_chunk_only,
+    ],
+)
+def test_several_chunks_equal_one(monkeypatch, change):
+    model = SCENARIO.model(change(SCENARIO.simulate(1)))
+    whole = model.fit()
+    monkeypatch.setattr(chunks, "_NUMBERS_IN_A_CHUNK", 30 * 200)
+    assert len(chunks.Chunks(model._spec, model._rows)) >= 4
+    parted = model.fit()
+    assert parted.llf == pytest.approx(whole.llf, abs=0.015 if model._spec.rounding.steps else 0.0015)
+    assert parted.notes == whole.notes
+    assert ((parted.params - whole.params) / whole.bse).abs().max() < 0.02
+    np.testing.assert_allclose(parted.bse, whole.bse, rtol=0.01)
+    np.testing.assert_allclose(parted.conf_int(), whole.conf_int(), atol=0.02)
+
+
+def test_more_outer_nodes_do_not_coarsen_the_inner_rule():
+    scenario = replace(SCENARIO, subjects=8, family="gamma")
+    model = scenario.model(scenario.simulate(0))
+    likelihood = UserLikelihood(chunks.Chunks(model._spec, model._rows))
+    parameters = likelihood.parameters(scenario.params.reindex(likelihood.layout.index).to_numpy())
+    values = []
+    for outer in (8, 12, 15):
+        rule = likelihood.blocks[0].rule(np.array([[outer, outer, 6]]), likelihood.rules[0].modes)
+        values.append(likelihood.blocks[0].scores(parameters, rule)[0][0, -1])
+    assert np.ptp(values, axis=0).sum() < 2e-5
