@@ -71,7 +71,7 @@ def _choose_rules(normals: Normals, family: Family, link: Link, edge: float) -> 
     noise = family.residual_variance(np.clip(mean[:, SCALE] - variances[SCALE], -200, 200))
     outer = (
         edge * variances[AMOUNT] / (np.minimum(noise, 1.0) if family.positive else noise)
-        + min(edge, 1.0) * variances[SCALE]
+        + 3.0 * (edge > 0) * variances[SCALE]
         + steepness * root[:, OCCURRENCE, 0] ** 2 / (1 + steepness * rest**2)
     )
     # Means on a log scale, and the chances of rare events, draw on the effects' upper tail.
