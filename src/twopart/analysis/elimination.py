@@ -11,6 +11,7 @@ from twopart.analysis import criteria
 from twopart.analysis.naming import Name, as_names, factors_named
 from twopart.analysis.ratios import RatioTest, chi2_tail, deviance_noise, ratio_test
 from twopart.analysis.reduction import Reducer
+from twopart.engine import threads
 from twopart.errors import FitError, InputError
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status
@@ -46,6 +47,7 @@ class _Model:
     peak: Peak
 
 
+@threads.serial_blas()
 def eliminate(
     estimate: Maximum, rows: Rows, *, keep: Name | Iterable[Name] = (), alpha: float = 0.05
 ) -> tuple[Maximum, pd.DataFrame]:

@@ -10,6 +10,7 @@ import pandas as pd
 from twopart.analysis.intervals import critical_value, standard_errors, wald_intervals
 from twopart.analysis.naming import Name, as_names, position_of, positions_involving
 from twopart.analysis.uncertainty import LINEAR, Function, propagate
+from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status
@@ -44,6 +45,7 @@ class _Pull:
     x: np.ndarray
 
 
+@threads.serial_blas()
 def profile(
     estimate: Maximum, rows: Rows, parameters: Name | Iterable[Name] | None = None, *, level: float = 0.95
 ) -> pd.DataFrame:
