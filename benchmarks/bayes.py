@@ -11,17 +11,20 @@ TARGETS = {
     "slope": (cases.DIARY_SLOPE, {"bulk": 10}),
     "openplay": (cases.OPEN_PLAY, {"bulk": 10}),
 }
+_HIGHEST_R_HAT = 1.1
 
 
 def benchmark(chosen: list[str], settings: Settings) -> None:
     speeds, runs = [], []
     for case, targets in (TARGETS[name] for name in chosen):
         both = sample_both(case, settings, shared_priors=case is not cases.OPEN_PLAY)
-        line = {"Model": case.title}
+        line, stuck = {"Model": case.title}, any(each.table["r_hat"].max() > _HIGHEST_R_HAT for each in both)
         for kind in ("bulk", "tail"):
             ours, theirs = (each.table[kind].min() / each.cpu_seconds for each in both)
             line |= {f"twopart, {kind}": figure(ours), f"PyMC, {kind}": figure(theirs)}
-            line[f"Ratio, {kind} (target)"] = ratio(ours / theirs, targets.get(kind))
+            line[f"Ratio, {kind} (target)"] = (
+                "none: not converged" if stuck else ratio(ours / theirs, targets.get(kind))
+            )
         speeds.append(line)
         runs += health(case, both)
     print_table("Least ESS for each CPU second, warm-up counted", speeds)

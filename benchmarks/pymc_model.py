@@ -20,13 +20,15 @@ PARTS = ("occurrence", "amount", "scale")
 
 
 def _regression(part: str, design: pd.DataFrame, sd: float, reported: dict[tuple[str, str], Any]) -> Any:
-    """Centred columns mix better. The prior stays on the uncentred intercept."""
-    means = design.to_numpy()[:, 1:].mean(axis=0)
-    slopes = pm.Normal(f"{part}_slopes", 0, sd, shape=len(means))
+    """Standardised columns start and mix better. The priors stay on the coefficients of the columns as given."""
+    columns = design.to_numpy()[:, 1:]
+    means, spreads = columns.mean(axis=0), columns.std(axis=0)
+    standardised = pm.Normal(f"{part}_slopes", 0, sd * spreads)
+    slopes = standardised / spreads
     middle = pm.Normal(f"{part}_middle", pt.dot(means, slopes), sd)
     reported[part, "Intercept"] = middle - pt.dot(means, slopes)
     reported |= {(part, name): slopes[j] for j, name in enumerate(design.columns[1:])}
-    return middle + pt.dot(design.to_numpy()[:, 1:] - means, slopes)
+    return middle + pt.dot((columns - means) / spreads, standardised)
 
 
 def build(data: pd.DataFrame, case: dict[str, Any], priors: dict[str, Any]) -> tuple[pm.Model, list[tuple[str, str]]]:
