@@ -127,9 +127,7 @@ def test_refusals():
 
 def test_posteriors_compare_by_leaving_subjects_out():
     data = diary(40)
-    posteriors = [
-        tp.Model(formula, data, subject="id").sample(draws=300, chains=2, seed=1) for formula in ("y ~ 1", "y ~ x")
-    ]
+    posteriors = [tp.Model(f"y ~ {x} + (1 | id)", data).sample(draws=300, chains=2, seed=1) for x in ("1", "x")]
     table = compare(*posteriors, names=["without", "with"])
     without, with_x = (leave_one_out(each._estimate, each._rows).pointwise for each in posteriors)
     assert table["versus"].tolist() == ["with", "with"]

@@ -138,5 +138,5 @@ def _check_same_subjects(first: _Entry[Chains], second: _Entry[Chains]) -> None:
     if not same:
         raise InputError(
             f"{first.name} and {second.name} do not have the same subjects, so leaving one out means different "
-            "things. Give both the same data, and name the subjects of a model without random effects by subject=."
+            "things. Give both the same data, and random effects for the same subjects."
         )
