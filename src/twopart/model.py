@@ -30,12 +30,15 @@ class Model:
             `False` gives a one-part model.
         scale: The formula for the log variance within a subject. `(1 | id)` here is the random scale.
         between: Part name to a formula for the log variance of that part's random intercept.
-        family: The distribution of the amounts: `"lognormal"`, `"normal"` or `"gamma"`.
+        family: The distribution of the amounts: `"lognormal"`, `"normal"`, `"gamma"` or `"gengamma"`; for counts,
+            `"poisson"` or `"negbin"`.
         link: For the occurrence: `"logit"`, `"probit"` or `"cloglog"`.
         correlated: `False` makes the parts' random effects independent.
         rounding: The step or steps that amounts were recorded in. `"auto"` finds them; `0` is the plain density.
         upper: The largest possible amount, such as 24 for hours a day.
         subject: Names the subjects of a model without random effects, whose errors are then clustered.
+        weights: A column of survey weights, one for each subject. Errors are then robust.
+        cluster: A column, such as the subject or its family, by which errors are made robust.
     """
 
     def __init__(
@@ -52,6 +55,8 @@ class Model:
         rounding: str | float | Sequence[float] = "auto",
         upper: float | None = None,
         subject: str | None = None,
+        weights: str | None = None,
+        cluster: str | None = None,
     ) -> None:
         arguments = Arguments(
             formula=formula,
@@ -64,6 +69,8 @@ class Model:
             rounding=rounding,  # type: ignore[arg-type]
             upper=upper,
             subject=subject,
+            weights=weights,
+            cluster=cluster,
         )
         caller = sys._getframe(1)
         self._spec, self._rows = specify(arguments, data, ChainMap(dict(caller.f_locals), caller.f_globals))

@@ -5,7 +5,7 @@ import pandas as pd
 
 from twopart.spec.learning import learn
 from twopart.spec.matrices import matrices
-from twopart.spec.specification import Arguments
+from twopart.spec.specification import Arguments, Traits
 
 
 def diary(subjects=30, days=6, seed=0):
@@ -27,7 +27,7 @@ def diary(subjects=30, days=6, seed=0):
 
 def learned(formula, data=None, *, positive=True, context=None, **arguments):
     data = diary() if data is None else data
-    return learn(Arguments(formula, **arguments), data, positive=positive, context=context)
+    return learn(Arguments(formula, **arguments), data, traits=Traits(positive), context=context)
 
 
 def design(formula, data=None, part="amount", **options):

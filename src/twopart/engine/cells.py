@@ -11,12 +11,14 @@ from twopart.engine.families import Family
 
 # The working model needs two finite ends, so it sees an interval from zero as this long on the log scale.
 _WORKING_LENGTH_FROM_ZERO = 1.5
+FIXED_PART = -1
 
 
 class Channel(NamedTuple):
     """How one predictor or loading arises on each row; see `kernel`."""
 
-    target: int
+    predictor: int  # LOCATION, SCALE or SHAPE
+    effect: int  # whose loading on that predictor this is, or FIXED_PART
     base: np.ndarray  # (rows,)
     design: np.ndarray  # (rows, count)
     first: int
@@ -37,9 +39,9 @@ class Intervals(Protocol):
 
 @dataclass(frozen=True)
 class CellTable:
-    subject: np.ndarray  # (cells,), nondecreasing
+    subject: np.ndarray  # (cells,), nondecreasing; in a three-level model, the wave
     data: np.ndarray  # (cells, columns)
-    channels: np.ndarray  # (channels, 4)
+    channels: np.ndarray  # (channels, 5)
 
 
 def _merge(subject: np.ndarray, columns: np.ndarray, priority: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -61,9 +63,9 @@ def _covariates(channels: Sequence[Channel], rows: int) -> np.ndarray:
 def _table(subject: np.ndarray, outcome: np.ndarray, covariates: np.ndarray, channels: Sequence[Channel]) -> CellTable:
     described, column = [], outcome.shape[1]
     for channel in channels:
-        described.append((channel.target, column, channel.first, channel.design.shape[1]))
+        described.append((channel.predictor, channel.effect, column, channel.first, channel.design.shape[1]))
         column += 1 + channel.design.shape[1]
-    return CellTable(subject, np.hstack([outcome, covariates]), np.array(described, dtype=np.int64).reshape(-1, 4))
+    return CellTable(subject, np.hstack([outcome, covariates]), np.array(described, dtype=np.int64).reshape(-1, 5))
 
 
 def occurrence_cells(subject: np.ndarray, occurred: np.ndarray, channels: Sequence[Channel]) -> CellTable:
@@ -82,13 +84,9 @@ def amount_cells(
 ) -> CellTable:
     covariates = _covariates(channels, len(subject))
     if intervals is None:
-        cell, first = _merge(subject, covariates, None)
-        outcome = np.zeros((len(first), col.LOG_JACOBIAN + 1))
-        counts = outcome[:, col.COUNT] = np.bincount(cell)
-        values = family.transform(amounts)
-        outcome[:, col.CENTRE], outcome[:, col.SPREAD] = family.summarise(values, cell, counts)
-        if family.positive:
-            outcome[:, col.LOG_JACOBIAN] = -np.bincount(cell, values) / counts
+        cell, first = _merge(subject, covariates if family.pools else np.column_stack([covariates, amounts]), None)
+        counts = np.bincount(cell)
+        outcome = np.column_stack([counts, *family.describe(amounts, cell, counts)])
     else:
         # Lanes work in step, so costly cells are put first in every subject.
         cost = np.count_nonzero(intervals.weight, axis=1) + 10 * (intervals.low == 0).any(axis=1)

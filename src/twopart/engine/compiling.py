@@ -50,18 +50,19 @@ def _build(function: Callable[..., Any], decorator: Callable[..., Any]) -> Any:
 
 
 @cache
-def _kernel(function: Callable[..., Any], signature: Any) -> Any:
-    if signature is ROW_FUNCTION:
-        return _build(function, numba.cfunc(signature, cache=True, **_OPTIONS))
-    return _build(function, numba.njit(signature, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS))
+def _kernel(function: Callable[..., Any], signature: Any, for_python: bool) -> Any:
+    if for_python:
+        return _build(function, numba.njit(signature, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS))
+    return _build(function, numba.cfunc(signature, cache=True, **_OPTIONS))
 
 
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """`function`, compiled for one signature and callable from Python without the GIL."""
     with _LOCK:
-        return _kernel(function, signature)
+        return _kernel(function, signature, True)
 
 
-def address(row_function: Callable[..., Any] | None) -> int:
-    """Where the kernel finds a link's or a family's function."""
-    return 0 if row_function is None else compiled(row_function, ROW_FUNCTION).address
+def address(function: Callable[..., Any] | None, signature: Any = ROW_FUNCTION) -> int:
+    """Where a kernel can `call` this function, which is compiled and cached by itself."""
+    with _LOCK:
+        return 0 if function is None else _kernel(function, signature, False).address

@@ -74,6 +74,15 @@ def conditional_mean(gaussian: Table, k: int, u: Table) -> Lanes:
 
 
 @inline
+def recentre(gaussian: Table, size: int, u: Table) -> None:
+    """Restate an eliminated Gaussian of steps from `u` as one of u itself."""
+    for row in range(size):
+        gaussian[row, LINEAR] += u[row]
+        for column in range(row):
+            gaussian[row, LINEAR] += gaussian[row, column] * u[column]
+
+
+@inline
 def covariance_root(gaussian: Table, first: int, stop: int, root: Table) -> None:
     """The lower-triangular root of the covariance of the eliminated u[first:stop], given those before them."""
     for column in range(first, stop):
@@ -96,7 +105,7 @@ def node_count(levels: np.ndarray, drop: int, first: int, stop: int) -> int:
 def place(
     gaussian: Table, first: int, stop: int, levels: np.ndarray, skip: int, drop: int, node: int, u: Table
 ) -> Lanes:
-    """Set u[first:stop] to a node of the product rule `levels[skip:] - drop`, and return its log weight and log prior."""
+    """Set u[first:stop] to a node of the product rule `levels[skip:] - drop`. Returns its log weight and prior."""
     log_weight = splat(0.0)
     for k in range(first, stop):
         level, index = max(levels[skip + k] - drop, 0), node

@@ -1,62 +1,64 @@
-"""Weighted points from each subject's posterior of its random effects."""
+"""Weighted points from the posterior of each subject's random effects."""
 
 import numpy as np
-from numba import types
 
 from twopart.engine import gaussian
+from twopart.engine.compiling import inline
 from twopart.engine.gaussian import COLUMNS
-from twopart.engine.kernel import SIGNATURE as _SCORE_SIGNATURE
-from twopart.engine.kernel import load_pack
-from twopart.engine.mode import MOST_STEPS, find_mode
+from twopart.engine.lanes import Lanes, splat
+from twopart.engine.mode import find_mode
+from twopart.engine.newton import MOST_STEPS
 from twopart.engine.pack import amount_log_density, occurrence_log_density, set_scale
 from twopart.engine.quadrature import condition_on_scale
-from twopart.engine.tables import scratch, view
+from twopart.engine.special import log
+from twopart.engine.tables import Table, scratch, shifted
+from twopart.engine.waves import Subjects, find_outer_mode, integrate_waves, wave_pack
 from twopart.limits import MAX_EFFECTS
 
 
-def weigh_packs(
-    packs: np.ndarray,
-    data: tuple[np.ndarray, np.ndarray],
-    starts: np.ndarray,
-    channels: tuple[np.ndarray, np.ndarray],
-    work: np.ndarray,
-    parameters: np.ndarray,
-    model: np.ndarray,
-    points: np.ndarray,
-    closed_form: np.ndarray,
-    out: np.ndarray,
-    first_points: np.ndarray,
-    first_pack: int,
-) -> None:
-    """Move standard `points` to each subject's posterior, as the quadrature moves its nodes.
+@inline
+def _move(local: Table, first: int, stop: int, point: Table, u: Table) -> Lanes:
+    """Set u[first:stop] from a standard `point`, and return the log of their prior times the move's volume."""
+    log_weight, volume = splat(0.0), splat(1.0)
+    for k in range(first, stop):
+        u[k] = gaussian.conditional_mean(local, k, u) + local[k, k] * point[k]
+        log_weight -= 0.5 * u[k] * u[k]
+        volume *= local[k, k]
+    return log_weight + log(volume)
 
-    A point is a row of the effects' coordinates and its log density. Pack i takes them from first_points[i] on,
-    and out[i - first_pack] gets, for each, the u and their log importance weight up to a constant.
+
+@inline
+def weigh_subjects(subjects: Subjects, points: Table, count: int, out: Table) -> None:
+    """Move standard `points` to the posterior, as the quadrature moves its nodes.
+
+    A point is a row of coordinates and its log density. Each wave's row of `out` gets, point after point, all the u
+    and their log importance weight up to a constant, with the subject's other waves integrated out.
     """
-    factor, u = scratch(MAX_EFFECTS, MAX_EFFECTS), scratch(MAX_EFFECTS, 1)
-    posterior, site = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS)
-    local = scratch(MAX_EFFECTS, COLUMNS)
-    for i in packs:
-        pack = load_pack(i, data, starts, channels, work, parameters, factor, model, closed_form[i])
-        for k in range(pack.effects):
-            u[k] = 0.0
-        height = find_mode(pack, u, MOST_STEPS, posterior, site)
-        given, found, width = view(points, first_points[i]), view(out, i - first_pack), pack.effects + 1
-        for point in range(out.shape[1] // width):
-            log_weight = -height - given[point, pack.effects]
-            for k in range(pack.scale_stop):
-                u[k] = gaussian.conditional_mean(posterior, k, u) + posterior[k, k] * given[point, k]
+    inner, width = subjects.pack.effects, subjects.pack.effects + subjects.outer + 1
+    posterior, site, local = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS)
+    slope, any_steps = scratch(MAX_EFFECTS, 1), np.int64(MOST_STEPS)
+    find_outer_mode(subjects, any_steps, posterior)
+    for point in range(count):
+        first = shifted(out, 0, point * width)
+        log_weight = _move(posterior, 0, subjects.outer, shifted(points, point, inner), shifted(first, 0, inner))
+        log_weight -= points[point, width - 1]
+        if subjects.outer:
+            log_weight += integrate_waves(subjects, shifted(first, 0, inner), any_steps, slope)
+        for wave in range(subjects.waves):
+            for k in range(inner, width - 1):
+                first[wave, k] = first[k]
+            first[wave, width - 1] = log_weight - subjects.modes[wave, width - 1] if subjects.outer else log_weight
+
+    for wave in range(subjects.waves):
+        pack = wave_pack(subjects, wave, shifted(out, wave, inner))
+        for point in range(count):
+            u, given = shifted(out, wave, point * width), shifted(points, point, 0)
+            if subjects.outer or not point:
+                pack = wave_pack(subjects, wave, shifted(u, 0, inner))
+                find_mode(pack, shifted(subjects.modes, wave, 0), any_steps, posterior, site)
+            log_weight = _move(posterior, 0, pack.scale_stop, given, u)
             set_scale(pack, u)
-            log_weight += condition_on_scale(pack, site, False, local)
-            for k in range(pack.scale_stop, pack.effects):
-                source = local if k < pack.amount_stop else posterior
-                u[k] = gaussian.conditional_mean(source, k, u) + source[k, k] * given[point, k]
-            log_weight += amount_log_density(pack, u) + occurrence_log_density(pack, u)
-            for k in range(pack.effects):
-                found[point * width + k] = u[k]
-                log_weight -= 0.5 * u[k] * u[k]
-            found[point * width + pack.effects] = log_weight
-
-
-_TABLES = types.float64[:, :, ::1]
-SIGNATURE = types.void(*_SCORE_SIGNATURE.args[:7], _TABLES, types.boolean[::1], _TABLES, types.int64[::1], types.int64)
+            condition_on_scale(pack, site, False, local)
+            log_weight += _move(local, pack.scale_stop, pack.amount_stop, given, u)
+            log_weight += _move(posterior, pack.amount_stop, inner, given, u)
+            u[width - 1] += log_weight + amount_log_density(pack, u) + occurrence_log_density(pack, u)

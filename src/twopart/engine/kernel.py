@@ -1,8 +1,8 @@
 """The compiled entry point: coefficients to predictors, the integral, and the chain rule back.
 
-A side's *channels* say how its predictors arise from `data`. Each row is (target, column, first, count): with
-x the `count` columns after `column` and β the coefficients from `first` on, a fixed predictor is
-data[column] + x·β, and a loading is data[column] · exp(x·β / 2). `target` is the column of `work` to fill.
+A side's *channels* say how its predictors arise from `data`. Each row is (predictor, effect, column, first, count).
+With x the `count` columns after `column` and β the coefficients from `first` on, a predictor's fixed part (an effect
+below 0) is data[column] + x·β, and an effect's loading on it is data[column] · exp(x·β / 2).
 """
 
 import numpy as np
@@ -10,157 +10,121 @@ from numba import types
 
 from twopart.engine import columns as col
 from twopart.engine.compiling import inline
-from twopart.engine.lanes import splat, where
+from twopart.engine.importance import weigh_subjects
+from twopart.engine.lanes import splat
 from twopart.engine.pack import Cells, Pack
-from twopart.engine.quadrature import integrate
 from twopart.engine.special import exp
 from twopart.engine.tables import Table, scratch, view
+from twopart.engine.waves import Subjects, integrate_subjects
 from twopart.limits import MAX_EFFECTS
 
 
 @inline
-def _fill_channels(cells: Cells, channels: np.ndarray, parameters: np.ndarray) -> None:
+def _set_predictors(cells: Cells, channels: np.ndarray, parameters: np.ndarray, factor: Table, effects: int) -> None:
     size, data, work = cells
     for channel in range(len(channels)):
-        target, column = channels[channel, 0], channels[channel, 1]
-        first, count = channels[channel, 2], channels[channel, 3]
+        which, effect, column, first, count = channels[channel]
+        on_u = col.ON_U + which * MAX_EFFECTS
         for cell in range(size):
             linear = splat(0.0)
             for k in range(count):
                 linear += data[cell, column + 1 + k] * parameters[first + k]
-            if target < col.LOADING:
-                work[cell, target] = data[cell, column] + linear
+            if effect >= 0:
+                loading = data[cell, column] * exp(0.5 * linear) if count else data[cell, column]
+                work[cell, col.LOADING + effect] = loading
+                for k in range(effects):
+                    work[cell, on_u + k] += loading * factor[effect, k]
             else:
-                work[cell, target] = data[cell, column] * exp(0.5 * linear) if count else data[cell, column]
+                # Fixed parts come before their loadings.
+                work[cell, which] = work[cell, col.REGRESSION + which] = data[cell, column] + linear
+                for k in range(effects if which != col.SHAPE else 0):
+                    work[cell, on_u + k] = work[cell, col.ON_U_GRADIENT + which * MAX_EFFECTS + k] = 0.0
 
 
 @inline
-def _express_in_u(cells: Cells, which: int, factor: Table, first: int, stop: int) -> None:
-    """Turn the loadings of effects `first` to `stop` into coefficients of u, and clear the gradients."""
-    for cell in range(cells.size):
-        cells.work[cell, col.FIXED_GRADIENT + which] = 0.0
-        for k in range(stop):
-            coefficient = splat(0.0)
-            for effect in range(first, stop):
-                coefficient += cells.work[cell, col.LOADING + effect] * factor[effect, k]
-            cells.work[cell, col.ON_U + which * MAX_EFFECTS + k] = coefficient
-            cells.work[cell, col.ON_U_GRADIENT + which * MAX_EFFECTS + k] = 0.0
-
-
-@inline
-def _chain(pack: Pack, cells: Cells, channels: np.ndarray, factor_start: int, score: Table) -> None:
+def _chain(cells: Cells, channels: np.ndarray, factor: Table, effects: int, factor_start: int, score: Table) -> None:
     size, data, work = cells
     for channel in range(len(channels)):
-        target, column = channels[channel, 0], channels[channel, 1]
-        first, count = channels[channel, 2], channels[channel, 3]
-        effect = target - col.LOADING
-        source, stop = col.ON_U_GRADIENT, pack.effects
-        if effect < pack.scale_stop:
-            source, stop = col.ON_U_GRADIENT + MAX_EFFECTS, pack.scale_stop
-        elif effect < pack.amount_stop:
-            stop = pack.amount_stop
+        which, effect, column, first, count = channels[channel]
         for cell in range(size):
-            if effect < 0:
-                slope = work[cell, target + col.FIXED_GRADIENT - col.FIXED]
-            else:
+            slope = work[cell, col.FIXED_GRADIENT + which]
+            if effect >= 0:
                 slope = splat(0.0)
-                for k in range(stop):
-                    by_factor = work[cell, target] * work[cell, source + k]
-                    score[factor_start + effect * pack.effects + k] += by_factor
-                    slope += 0.5 * by_factor * pack.factor[effect, k]
+                for k in range(effects):
+                    by_factor = (
+                        work[cell, col.LOADING + effect] * work[cell, col.ON_U_GRADIENT + which * MAX_EFFECTS + k]
+                    )
+                    score[factor_start + effect * effects + k] += by_factor
+                    slope += 0.5 * by_factor * factor[effect, k]
             for k in range(count):
                 score[first + k] += slope * data[cell, column + 1 + k]
 
 
-@inline
-def load_pack(
-    index: int,
-    data: tuple[np.ndarray, np.ndarray],
-    starts: np.ndarray,
-    channels: tuple[np.ndarray, np.ndarray],
+def run_packs(
+    packs: np.ndarray,
     work: np.ndarray,
-    parameters: np.ndarray,
-    factor: Table,
+    data: tuple[np.ndarray, np.ndarray],
+    channels: tuple[np.ndarray, np.ndarray],
+    starts: np.ndarray,
+    first_waves: np.ndarray,
     model: np.ndarray,
-    closed_form: bool,
-) -> Pack:
-    """Pack `index` with its predictors set. `model` is the three stops, then the three addresses, of a `Pack`."""
-    scale_stop, amount_stop, effects = model[0], model[1], model[2]
-    factor_start = len(parameters) - effects * effects
+    parameters: np.ndarray,
+    levels: np.ndarray,
+    closed_form: np.ndarray,
+    modes: np.ndarray,
+    most_steps: int,
+    points: np.ndarray,
+    first_points: np.ndarray,
+    out: np.ndarray,
+    out_rows: np.ndarray,
+) -> None:
+    """For each i of `packs`, fill out[out_rows[i]] with its subjects' scores, and last their log-likelihoods.
+
+    With `points`, fill the rows from there on with its waves' weighted effects instead. One entry point serves both,
+    so that there is one wait for the compiler.
+
+    `parameters` is the coefficients, then the effects' factor row by row. `model` is a `Pack`'s three stops, the
+    number of outer effects, whether there is a shape, its three addresses, and that of `wave_integrals`.
+    The search for each mode starts at `modes`, and ends there.
+    """
+    scale_stop, amount_stop, inner, outer, shaped, link, prepare, density, integral = model
+    factor, effects, count = scratch(MAX_EFFECTS, MAX_EFFECTS), inner + outer, len(parameters)
+    factor_start = count - effects * effects
     for row in range(effects):
         for column in range(effects):
             factor[row, column] = parameters[factor_start + row * effects + column]
-    occurrence = Cells(starts[0, index + 1] - starts[0, index], view(data[0], starts[0, index]), view(work, 0))
-    amount = Cells(
-        starts[1, index + 1] - starts[1, index], view(data[1], starts[1, index]), view(work, occurrence.size)
-    )
-    _fill_channels(occurrence, channels[0], parameters)
-    _fill_channels(amount, channels[1], parameters)
-    _express_in_u(amount, col.SCALE, factor, 0, scale_stop)
-    _express_in_u(amount, col.LOCATION, factor, scale_stop, amount_stop)
-    _express_in_u(occurrence, col.LOCATION, factor, amount_stop, effects)
-    return Pack(
-        occurrence,
-        amount,
-        factor,
-        scale_stop,
-        amount_stop,
-        effects,
-        closed_form,
-        model[3],
-        model[4],
-        model[5],
-    )
-
-
-def score_packs(
-    packs: np.ndarray,
-    data: tuple[np.ndarray, np.ndarray],
-    starts: np.ndarray,
-    channels: tuple[np.ndarray, np.ndarray],
-    work: np.ndarray,
-    parameters: np.ndarray,
-    model: np.ndarray,
-    levels: np.ndarray,
-    closed_form: np.ndarray,
-    out: np.ndarray,
-    modes: np.ndarray,
-    most_steps: int,
-) -> None:
-    """For each i of `packs`, fill out[i] with its subjects' scores, and last their log-likelihoods.
-
-    `parameters` is the coefficients, then the effects' factor row by row. The search for each subject's
-    mode starts at `modes`, and ends there.
-    """
-    factor = scratch(MAX_EFFECTS, MAX_EFFECTS)
-    count = len(parameters)
     for i in packs:
-        pack = load_pack(i, data, starts, channels, work, parameters, factor, model, closed_form[i])
-        value, mass = integrate(pack, levels[i], view(modes, i), most_steps)
-        score = view(out, i)
-        for k in range(count):
-            score[k] = 0.0
-        _chain(pack, pack.occurrence, channels[0], count - pack.effects**2, score)
-        _chain(pack, pack.amount, channels[1], count - pack.effects**2, score)
-        per_mass = 1.0 / mass
-        for k in range(count):
-            score[k] *= per_mass
-        # The mass is near 1 when the mode was found, and means nothing when it is at the edge of a double's range.
-        score[count] = where((mass > 1e-100) & (mass < 1e100), value, -np.inf)
+        first, stop = first_waves[i], first_waves[i + 1]
+        occurrence = Cells(starts[0, stop] - starts[0, first], view(data[0], starts[0, first]), view(work, 0))
+        amount = Cells(starts[1, stop] - starts[1, first], view(data[1], starts[1, first]), view(work, occurrence.size))
+        for side in range(2):
+            _set_predictors(amount if side else occurrence, channels[side], parameters, factor, effects)
+        pack = Pack(
+            occurrence,
+            amount,
+            factor,
+            scale_stop,
+            amount_stop,
+            inner,
+            closed_form[i],
+            shaped > 0,
+            link,
+            prepare,
+            density,
+        )
+        subjects = Subjects(pack, starts, first, stop - first, outer, levels[i], view(modes, first), integral)
+        found = view(out, out_rows[i])
+        if len(points):
+            weigh_subjects(subjects, view(points, first_points[i]), out.shape[1] // (effects + 1), found)
+            continue
+        found[count] = integrate_subjects(subjects, most_steps)
+        for side in range(2):
+            _chain(amount if side else occurrence, channels[side], factor, effects, factor_start, found)
 
 
-_TABLES, _INTEGERS = types.float64[:, :, ::1], types.int64[:, ::1]
+_TABLES, _INTEGERS, _INTEGER_ROWS = types.float64[:, :, ::1], types.int64[::1], types.int64[:, ::1]
 SIGNATURE = types.void(
-    types.int64[::1],
-    types.UniTuple(_TABLES, 2),
-    _INTEGERS,
-    types.UniTuple(_INTEGERS, 2),
-    _TABLES,
-    types.float64[::1],
-    types.int64[::1],
-    _INTEGERS,
-    types.boolean[::1],
-    _TABLES,
-    _TABLES,
-    types.int64,
+    *(_INTEGERS, _TABLES, types.UniTuple(_TABLES, 2), types.UniTuple(_INTEGER_ROWS, 2), _INTEGER_ROWS, _INTEGERS),
+    *(_INTEGERS, types.float64[::1], _INTEGER_ROWS, types.boolean[::1], _TABLES, types.int64),
+    *(_TABLES, _INTEGERS, _TABLES, _INTEGERS),
 )

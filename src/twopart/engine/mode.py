@@ -4,17 +4,11 @@ from twopart.engine import columns as col
 from twopart.engine import gaussian
 from twopart.engine.compiling import inline
 from twopart.engine.gaussian import LINEAR
-from twopart.engine.lanes import Lanes, any_of, at_least, at_most, magnitude, splat, where
+from twopart.engine.lanes import Lanes, at_least, splat
+from twopart.engine.newton import SEARCH_ROWS, newton_step, start_search
 from twopart.engine.pack import Pack, amount_log_density, occurrence_log_density, set_scale
 from twopart.engine.tables import Table, scratch
 from twopart.limits import MAX_EFFECTS
-
-MOST_STEPS = 60
-# The step after this one is taken unchecked, so the nodes are centred far more closely than its root suggests.
-_SQUARED_STEP_IN_SDS = 3e-3
-# Newton's direction leaves out how the curvature changes, so a good step may lose this much.
-_ALLOWED_LOSS = 0.05
-_LONGEST_SCALE_STEP = 2.0
 
 
 @inline
@@ -78,11 +72,8 @@ def find_mode(pack: Pack, u: Table, most_steps: int, posterior: Table, site: Tab
     `posterior` becomes the eliminated Gaussian approximation of all u. `site` becomes that of the scale's and the
     amount's u from the prior and the occurrence alone. Each cell keeps its touching quadratic.
     """
-    step, taken = scratch(MAX_EFFECTS, 1), scratch(MAX_EFFECTS, 1)
-    for k in range(pack.effects):
-        taken[k] = 0.0
-    best = height = splat(-1e300)
-    damping = splat(1.0)
+    search, height = scratch(SEARCH_ROWS, 1), splat(0.0)
+    start_search(search, pack.effects)
     for attempt in range(most_steps):
         gaussian.set_standard(posterior, pack.effects)
         height = _expand_occurrence(pack, u, posterior)
@@ -96,31 +87,11 @@ def find_mode(pack: Pack, u: Table, most_steps: int, posterior: Table, site: Tab
         _expand_scale(pack, posterior)
         gaussian.eliminate(posterior, 0, pack.scale_stop)
 
-        distance, agreement, shrink = splat(0.0), splat(0.0), splat(1.0)
-        for k in range(pack.effects):
-            step[k] = gaussian.conditional_mean(posterior, k, step)
-            in_sds = posterior[k, LINEAR] / posterior[k, k]
-            distance += in_sds * in_sds
-            last = taken[k] - gaussian.conditional_mean(posterior, k, taken) + posterior[k, LINEAR]
-            agreement += in_sds * last / posterior[k, k]
-            if k < pack.scale_stop:
-                shrink = at_least(shrink, magnitude(step[k]) * (1 / _LONGEST_SCALE_STEP))
-        gained = height > best - _ALLOWED_LOSS
-        if attempt == most_steps - 1 or not any_of(where(gained, distance, 1.0) > _SQUARED_STEP_IN_SDS):
+        if newton_step(posterior, pack.effects, pack.scale_stop, height, search, u, attempt == most_steps - 1):
             break
-        best = where(gained, height, best)
-        # Rounded amounts can curve more sharply than their working model, and then full steps swing to and fro.
-        swings = (agreement < 0.0) & (distance > -0.4 * agreement)
-        damping = where(gained, where(swings, 0.5 * damping, at_most(1.3 * damping, 1.0)), damping)
-        for k in range(pack.effects):
-            taken[k] = where(gained, damping * step[k] / shrink, 0.5 * taken[k])
-            u[k] += where(gained, taken[k], -taken[k])
 
     # Both Gaussians were in steps from u. Restate them in u itself.
-    for row in range(pack.effects):
-        posterior[row, LINEAR] += u[row]
-        for column in range(row):
-            posterior[row, LINEAR] += posterior[row, column] * u[column]
+    gaussian.recentre(posterior, pack.effects, u)
     for row in range(pack.amount_stop):
         for column in range(pack.amount_stop):
             site[row, LINEAR] += site[max(row, column), min(row, column)] * u[column]

@@ -1,4 +1,4 @@
-"""A pack of eight subjects inside the kernel, and its log density at given random effects.
+"""A pack of eight subjects (or of one wave of each) inside the kernel, and its log density at given random effects.
 
 The effects are z = factor · u for independent standard normals u, in the order scale, amount, occurrence.
 The factor is lower triangular by part, so the scale depends on the first few u only, and the amount on a few more.
@@ -30,6 +30,7 @@ class Pack(NamedTuple):
     amount_stop: int  # u[:amount_stop] move the amount's location
     effects: int
     closed_form: bool  # the working model stands in for the family, and the amount's effects need no nodes
+    shaped: bool  # the family has a shape parameter
     link: int  # addresses of row functions
     prepare: int
     density: int
@@ -66,8 +67,8 @@ def set_scale(pack: Pack, u: Table) -> None:
                 work[cell, col.LOG_VARIANCE] = scale - log(share)
         work[cell, col.PRECISION] = precision * share
         work[cell, col.SHARE] = share
-    if not pack.closed_form:
-        call(pack.prepare, size, data, work)
+    if pack.prepare and not pack.closed_form:
+        call(pack.prepare, (size, data, work))
 
 
 @inline
@@ -87,7 +88,7 @@ def amount_log_density(pack: Pack, u: Table) -> Lanes:
             work[cell, col.DERIVATIVE + col.SCALE] = 0.5 * count * work[cell, col.SHARE] * (square - 1.0)
             work[cell, col.CURVATURE] = count
     if not pack.closed_form:
-        call(pack.density, size, data, work)
+        call(pack.density, (size, data, work))
     return total_value(pack.amount)
 
 
@@ -96,5 +97,5 @@ def occurrence_log_density(pack: Pack, u: Table) -> Lanes:
     size, data, work = pack.occurrence
     for cell in range(size):
         work[cell, col.LOCATION] = predictor(pack.occurrence, cell, col.LOCATION, u, pack.effects)
-    call(pack.link, size, data, work)
+    call(pack.link, (size, data, work))
     return total_value(pack.occurrence)

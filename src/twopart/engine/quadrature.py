@@ -77,7 +77,7 @@ def _integrate_occurrence(
             for k in range(dimensions):
                 location += work[cell, col.ALONG + k] * t[k]
             work[cell, col.LOCATION] = location
-        call(pack.link, size, data, work)
+        call(pack.link, (size, data, work))
         weight = exp(log_weight + log_node + total_value(pack.occurrence))
         mass += weight
         for cell in range(size):
@@ -191,6 +191,8 @@ def _add_amount_score(pack: Pack, u: Table, mass: Lanes) -> None:
         by_scale = mass * work[cell, col.DERIVATIVE + col.SCALE]
         work[cell, col.FIXED_GRADIENT + col.LOCATION] += by_location
         work[cell, col.FIXED_GRADIENT + col.SCALE] += by_scale
+        if pack.shaped and not pack.closed_form:
+            work[cell, col.FIXED_GRADIENT + col.SHAPE] += mass * work[cell, col.DERIVATIVE + col.SHAPE]
         for k in range(pack.amount_stop):
             work[cell, col.ON_U_GRADIENT + k] += by_location * u[k]
         for k in range(pack.scale_stop):

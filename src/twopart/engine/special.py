@@ -11,6 +11,7 @@ from twopart.engine.lanes import (
     at_least,
     at_most,
     binary_exponent,
+    magnitude,
     polynomial,
     splat,
     times_power_of_two,
@@ -20,6 +21,8 @@ from twopart.engine.lanes import (
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _LOG_TWO = math.log(2)
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(12))
+_REMAINDER_SERIES = _EXP_SERIES[2:]
+_REMAINDER_SLOPE_SERIES = tuple(n * c for n, c in enumerate(_REMAINDER_SERIES))[1:]
 _ATANH_SERIES = tuple(2 / (2 * n + 1) for n in range(9))
 _STIRLING_SERIES = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 _STIRLING_SLOPE_SERIES = tuple(-(2 * n + 1) * c for n, c in enumerate(_STIRLING_SERIES))
@@ -42,6 +45,22 @@ def log(x: Lanes) -> Lanes:
     mantissa = times_power_of_two(x, ROUNDER - exponent)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     return exponent * _LOG_TWO + ratio * polynomial(ratio * ratio, _ATANH_SERIES)
+
+
+@inline
+def log1p(x: Lanes) -> Lanes:
+    rounded = 1.0 + x
+    return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@inline
+def exp_remainder(x: Lanes) -> tuple[Lanes, Lanes]:
+    """(eˣ − 1 − x) / x² and its derivative, which are smooth through zero."""
+    near, reciprocal = magnitude(x) < 0.3, 1.0 / x
+    first = (exp(x) - 1.0) * reciprocal
+    second = (first - 1.0) * reciprocal
+    value = where(near, polynomial(x, _REMAINDER_SERIES), second)
+    return value, where(near, polynomial(x, _REMAINDER_SLOPE_SERIES), (first - 2.0 * second) * reciprocal)
 
 
 def _fit_mills_ratio() -> tuple[float, ...]:

@@ -76,6 +76,18 @@ def view(context: Any, array: Any, first_row: Any) -> Any:
     return table_type(array, types.int64), lower
 
 
+@intrinsic
+def shifted(context: Any, table: Any, rows: Any, columns: Any) -> Any:
+    """The same table without its first rows and columns."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        stride = builder.extract_value(values[0], 1)
+        offset = builder.add(builder.mul(values[1], stride), values[2])
+        return _make(builder, builder.gep(builder.extract_value(values[0], 0), [offset]), stride)
+
+    return table_type(table_type, types.int64, types.int64), lower
+
+
 @intrinsic(prefer_literal=True)
 def scratch(context: Any, rows: Any, columns: Any) -> Any:
     """An uninitialised table of constant size on the stack."""
@@ -94,12 +106,14 @@ ROW_FUNCTION = types.void(types.int64, table_type, table_type)
 
 
 @intrinsic
-def call(context: Any, address: Any, size: Any, data: Any, work: Any) -> Any:
-    """Call the row function at `address`."""
+def call(context: Any, address: Any, arguments: Any) -> Any:
+    """Call the C function at `address`, which returns nothing, with a tuple of exactly its argument types."""
+    arguments = types.Tuple([types.unliteral(each) for each in arguments])
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(context.get_value_type(types.void), [_INDEX, _TABLE, _TABLE])
-        builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
+        passed = cgutils.unpack_tuple(builder, values[1])
+        kind = ir.FunctionType(context.get_value_type(types.void), [each.type for each in passed])
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), passed)
         return context.get_dummy_value()
 
-    return types.void(types.int64, types.int64, table_type, table_type), lower
+    return types.void(types.int64, arguments), lower

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from twopart.estimation.separation import side
 from twopart.spec.matrices import Matrices, matrices
-from twopart.spec.rows import Rows
+from twopart.spec.rows import CLUSTER, WEIGHT, Rows
 from twopart.spec.specification import Specification
 
 _NUMBERS_IN_A_CHUNK = 4_000_000
@@ -19,6 +20,9 @@ class Chunk:
     subject: np.ndarray  # codes from 0
     has_amount: np.ndarray
     rows: slice
+    unit: np.ndarray  # codes from 0: the wave, in a three-level model, and otherwise the subject
+    weights: np.ndarray | None  # by subject, as given
+    clusters: np.ndarray | None  # by subject, codes that hold across chunks
 
     @property
     def subjects(self) -> int:
@@ -27,6 +31,15 @@ class Chunk:
     def offset(self, design: str) -> np.ndarray:
         offsets = self.matrices.offsets
         return offsets[design] if design in offsets else np.zeros(len(self.y))
+
+
+def rows_of(design: str, chunk: Chunk, separating: np.ndarray | None) -> np.ndarray:
+    """Which rows inform a design."""
+    if not design.endswith("occurrence"):
+        return chunk.has_amount
+    if separating is None:
+        return np.ones(len(chunk.y), dtype=bool)
+    return side(chunk.matrices.fixed["occurrence"], separating) == 0
 
 
 class Chunks:
@@ -51,4 +64,10 @@ class Chunks:
         span = slice(int(self._bounds[number]), int(self._bounds[number + 1]))
         y, subject = self.rows.y[span], self.rows.subject[span]
         has_amount = y > 0 if self.spec.two_part else np.ones(len(y), dtype=bool)
-        return Chunk(matrices(self.spec, self.rows.frame.iloc[span]), y, subject - subject[0], has_amount, span)
+        frame, unit = self.rows.frame.iloc[span], self.rows.unit[span]
+        firsts = np.flatnonzero(np.diff(subject, prepend=-1))
+        weights = frame[WEIGHT].to_numpy()[firsts] if WEIGHT in frame else None
+        clusters = frame[CLUSTER].cat.codes.to_numpy()[firsts] if CLUSTER in frame else None
+        return Chunk(
+            matrices(self.spec, frame), y, subject - subject[0], has_amount, span, unit - unit[0], weights, clusters
+        )

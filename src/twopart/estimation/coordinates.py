@@ -7,7 +7,8 @@ ordinary interior maximum.
 
 import numpy as np
 
-from twopart.estimation.likelihood import Evaluation, rows_of
+from twopart.estimation.chunks import rows_of
+from twopart.estimation.likelihood import Evaluation
 from twopart.estimation.problem import Problem
 from twopart.spec.layout import LOG_ZERO
 

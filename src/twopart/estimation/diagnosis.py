@@ -3,8 +3,8 @@
 import numpy as np
 
 from twopart.errors import FitError
+from twopart.estimation.chunks import rows_of
 from twopart.estimation.coordinates import Coordinates
-from twopart.estimation.likelihood import rows_of
 from twopart.estimation.problem import Problem
 from twopart.spec.specification import INTERCEPT
 from twopart.wording import counted, listed

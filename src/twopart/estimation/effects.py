@@ -1,6 +1,7 @@
 """Each subject's random effects given its data, by importance sampling around its posterior mode.
 
 The effects are standardised: z ~ Normal(0, R) in the specification's order, before any SD multiplies them.
+Results are by `Rows.unit`: in a three-level model each wave has points for its own effects and its subject's.
 """
 
 from collections.abc import Iterator
@@ -42,27 +43,23 @@ def _weigh(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     parameters, order = likelihood.parameters(values), likelihood.order
     root = triangular_root(likelihood.layout.correlation_matrix(values)[np.ix_(order, order)])[np.argsort(order)]
-    first_subject, batch = 0, max(_NUMBERS_AT_ONCE // (WIDTH * count * (len(order) + 1)), 1)
-    for block in likelihood.blocks:
+    first_unit = 0
+    for block, rule in zip(likelihood.blocks, likelihood.rules, strict=True):
         first_points = np.zeros(block.packs, dtype=np.int64)
         if random is not None:
             first_points = random.integers(len(points) - count + 1, size=block.packs)
+        batch = max(_NUMBERS_AT_ONCE * block.subjects // (block.waves * WIDTH * count * (len(order) + 1)), 1)
         for start in range(0, block.packs, batch):
-            packs = np.arange(start, min(start + batch, block.packs))
-            subjects, found = block.weigh(parameters, points, first_points, count, packs)
+            units, found = block.weigh(parameters, rule, points, first_points, count, slice(start, start + batch))
             weights = np.exp(found[..., -1] - found[..., -1].max(axis=1, keepdims=True))
-            yield (
-                first_subject + subjects,
-                found[..., :-1] @ root.T,
-                weights / weights.sum(axis=1, keepdims=True),
-            )
-        first_subject += block.subjects
+            yield first_unit + units, found[..., :-1] @ root.T, weights / weights.sum(axis=1, keepdims=True)
+        first_unit += block.waves
 
 
 def weighted_effects(
     likelihood: UserLikelihood, values: np.ndarray, count: int = 512
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Batches of (subject codes, z of shape (subjects, count, effects), weights that sum to 1 in a subject).
+    """Batches of (unit codes, z of shape (units, count, effects), weights that sum to 1 in a unit).
 
     The points are not random, and move smoothly with `values`.
     """
@@ -71,12 +68,12 @@ def weighted_effects(
 
 
 def draw_effects(likelihood: UserLikelihood, draws: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """For each row of parameter `draws`, one draw of z with shape (subjects, effects)."""
+    """For each row of parameter `draws`, one draw of z with shape (units, effects)."""
     effects = len(likelihood.order)
     count = 12 * max(effects, 2)
     points = _proposal(random.uniform(1e-12, 1 - 1e-12, (max(20_000, 20 * len(draws)), effects, WIDTH)))
     for values in draws:
-        z = np.empty((likelihood.subjects, effects))
+        z = np.empty((likelihood.units, effects))
         for subjects, candidates, weights in _weigh(likelihood, values, points, count, random):
             chosen = (weights.cumsum(axis=1)[:, :-1] < random.random((len(subjects), 1))).sum(axis=1)
             z[subjects] = candidates[np.arange(len(subjects)), chosen]

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from twopart.spec.layout import LOG_ZERO, Layout
-from twopart.spec.rows import Rows
+from twopart.spec.rows import CLUSTER, Rows
 from twopart.spec.specification import Specification
 
 
@@ -30,13 +30,17 @@ class Sample:
     subjects: int
     zeros: int
     fingerprint: str  # of the responses, to tell whether two results are of the same rows
+    waves: int = 0  # in a three-level model
+    clusters: int = 0  # with a cluster column
 
 
 def describe_sample(spec: Specification, rows: Rows) -> Sample:
     # Sorted, so that neither the order of the rows nor the choice of a subject column changes it.
     fingerprint = hashlib.sha256(np.sort(rows.y + 0.0).tobytes()).hexdigest()[:16]
     zeros = int((rows.y == 0).sum()) if spec.two_part else 0
-    return Sample(len(rows.y), rows.n_given, rows.missing, len(rows.labels), zeros, fingerprint)
+    waves = int(rows.unit[-1]) + 1 if spec.wave else 0
+    clusters = rows.frame[CLUSTER].nunique() if CLUSTER in rows.frame else 0
+    return Sample(len(rows.y), rows.n_given, rows.missing, len(rows.labels), zeros, fingerprint, waves, clusters)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from twopart.engine import threads
 from twopart.estimation import notes
-from twopart.estimation.chunks import Chunks
+from twopart.estimation.chunks import Chunks, rows_of
 from twopart.estimation.climbing import FLAT
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status, describe_sample
 from twopart.estimation.identification import check_identified, check_left_to_chance
-from twopart.estimation.likelihood import rows_of
 from twopart.estimation.maximum import Peak
 from twopart.estimation.one_sided import trace_profile
 from twopart.estimation.problem import Problem, make_problem
@@ -22,6 +22,7 @@ _VANISHING_LOG_VARIANCE = 4.0
 _VANISHING_ERROR = 30.0  # the standard error of a log variance that could as well be −∞
 
 
+@threads.serial_blas()
 def fit(spec: Specification, rows: Rows) -> Maximum:
     chunks = Chunks(spec, rows)
     check_identified(chunks)
@@ -33,8 +34,7 @@ def fit(spec: Specification, rows: Rows) -> Maximum:
 def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
     problem = coordinates.problem
     spec, values = problem.spec, coordinates.values(peak.x)
-    clustered = spec.subject is not None and not spec.effects
-    root, flat = _covariance_root(coordinates, peak, clustered)
+    root, flat = _covariance_root(coordinates, peak, spec.clustered)
     status = _find_status(problem, values, root, flat)
     root[(status == Status.BOUNDARY) & ((values < LOG_ZERO / 2) | problem.layout.is_correlation)] = 0.0
 
@@ -61,7 +61,7 @@ def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
         aliases=problem.aliases(),
         loglike=peak.value,
         root=root,
-        clustered=clustered,
+        clustered=spec.clustered,
         profiles={
             int(j): trace_profile(problem, int(j), peak.value) for j in np.flatnonzero(status == Status.INFINITE)
         },
@@ -80,9 +80,9 @@ def _covariance_root(coordinates: Coordinates, peak: Peak, clustered: bool) -> t
     root = moves[:, curved]
     flat = np.linalg.norm(moves[:, ~curved], axis=1) > np.linalg.norm(root, axis=1) + 1e-6 * np.abs(ahead).max(axis=0)
     if clustered:
-        subjects = coordinates.likelihood.subjects
-        outer = steps[curved] @ np.asarray(coordinates.evaluate(peak.x, outer=True).outer) @ steps[curved].T
-        spectrum, turn = np.linalg.eigh(outer * subjects / (subjects - 1))
+        along = steps[curved] @ coordinates.jacobian(peak.x).T
+        filling = coordinates.likelihood.score_covariance(coordinates.parameters(peak.x))
+        spectrum, turn = np.linalg.eigh(along @ filling @ along.T)
         root = root @ (turn * np.sqrt(np.maximum(spectrum, 0.0)))
     return root, flat
 

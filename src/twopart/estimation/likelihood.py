@@ -6,40 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from twopart.engine import columns as col
 from twopart.engine import refinement
-from twopart.engine.block import Block
-from twopart.engine.cells import Channel, amount_cells, occurrence_cells
-from twopart.engine.families import get_family
-from twopart.engine.links import LINKS
 from twopart.estimation.bases import Basis
-from twopart.estimation.chunks import Chunk, Chunks
-from twopart.estimation.separation import side
+from twopart.estimation.blocks import engine_order, make_block
+from twopart.estimation.chunks import Chunks
 from twopart.spec.layout import Layout, triangular_root
-from twopart.spec.specification import INTERCEPT, Specification
-
-_ENGINE_ORDER = ("scale", "amount", "occurrence")
+from twopart.spec.specification import Specification
 
 
 @dataclass(frozen=True)
 class Evaluation:
     value: float
     gradient: np.ndarray
-    outer: np.ndarray | None = None  # the sum of the subjects' scores' outer products
-
-
-def engine_order(spec: Specification) -> np.ndarray:
-    """The specification's effects in the order that the engine nests them."""
-    return np.argsort([_ENGINE_ORDER.index(effect.part) for effect in spec.effects], kind="stable")
-
-
-def rows_of(design: str, chunk: Chunk, separating: np.ndarray | None) -> np.ndarray:
-    """Which rows inform a design."""
-    if not design.endswith("occurrence"):
-        return chunk.has_amount
-    if separating is None:
-        return np.ones(len(chunk.y), dtype=bool)
-    return side(chunk.matrices.fixed["occurrence"], separating) == 0
+    outer: np.ndarray | None = None  # the weighted sum of the subjects' scores' outer products
 
 
 def error_allowed(spec: Specification, subjects: int) -> float:
@@ -59,42 +38,16 @@ class Likelihood:
         stops = np.cumsum([basis.rank for basis in bases.values()])
         self.slices = {name: slice(stop - bases[name].rank, stop) for name, stop in zip(bases, stops, strict=True)}
         self.coefficients = int(stops[-1])
-        self.blocks = [self._block(chunk, bases, separating) for chunk in chunks]
+        starts = {name: span.start for name, span in self.slices.items()}
+        built = [(make_block(self.spec, c, bases, starts, separating), c.weights, c.clusters) for c in chunks]
+        self.blocks, weights, self._clusters = (list(each) for each in zip(*built, strict=True))
         self.rules = [block.first_rule() for block in self.blocks]
         self.subjects = sum(block.subjects for block in self.blocks)
+        self.units = sum(block.waves for block in self.blocks)
+        # Weights average 1, so that their scale changes nothing.
+        mean = sum(each.sum() for each in weights if each is not None) / self.subjects
+        self._weights = [None if each is None else each / mean for each in weights]
         self.evaluations = 0
-
-    def _block(self, chunk: Chunk, bases: dict[str, Basis], separating: np.ndarray | None) -> Block:
-        spec, effects = self.spec, [self.spec.effects[k] for k in self.order]
-
-        def channel(target: int, name: str, base: np.ndarray, rows: np.ndarray) -> Channel:
-            design = chunk.matrices.fixed[name][rows] @ bases[name].transform
-            return Channel(target, base[rows], design, self.slices[name].start)
-
-        def channels(parts: dict[str, int], rows: np.ndarray) -> list[Channel]:
-            found = [channel(col.FIXED + which, part, chunk.offset(part), rows) for part, which in parts.items()]
-            for k, effect in enumerate(effects):
-                if effect.part in parts and effect.term == INTERCEPT:
-                    name = f"between_{effect.part}"
-                    found.append(channel(col.LOADING + k, name, np.exp(chunk.offset(name) / 2), rows))
-                elif effect.part in parts:
-                    values = chunk.matrices.random[rows, self.order[k]]
-                    found.append(Channel(col.LOADING + k, values, np.empty((len(values), 0)), 0))
-            return found
-
-        rows = rows_of("occurrence", chunk, separating) & spec.two_part
-        parts = {"occurrence": col.LOCATION} if spec.two_part else {}
-        occurrence = occurrence_cells(chunk.subject[rows], chunk.has_amount[rows], channels(parts, rows))
-
-        rows, family, rounded = chunk.has_amount, get_family(spec.arguments.family), bool(spec.rounding.steps)
-        subject, amounts = chunk.subject[rows], chunk.y[rows]
-        intervals = spec.rounding.intervals(amounts, subject, positive=family.positive) if rounded else None
-        parts = {"amount": col.LOCATION, "scale": col.SCALE}
-        amount = amount_cells(subject, amounts, intervals, channels(parts, rows), family)
-
-        counts = [sum(effect.part == part for effect in effects) for part in _ENGINE_ORDER]
-        stops = (counts[0], counts[0] + counts[1], len(effects))
-        return Block(chunk.subjects, occurrence, amount, stops, family, LINKS[spec.arguments.link], rounded)
 
     def evaluate(self, parameters: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
         """`finer` uses one more level of nodes in every direction, for this evaluation only."""
@@ -102,18 +55,43 @@ class Likelihood:
         total = np.zeros(len(parameters) + 1)
         products = np.zeros((len(parameters), len(parameters))) if outer else None
         with np.errstate(all="ignore"):
-            for block, rule in zip(self.blocks, self.rules, strict=True):
+            for block, rule, weights in zip(self.blocks, self.rules, self._weights, strict=True):
                 scores = block.scores(parameters, refinement.finer(block, rule) if finer else rule)[0]
-                total += scores.sum(axis=0).sum(axis=1)
+                weighted = scores if weights is None else scores * block.packing.pack(weights)[:, None]
+                total += weighted.sum(axis=0).sum(axis=1)
                 if products is not None:
-                    flat = block.by_subject(scores[:, :-1])
-                    products += flat.T @ flat
+                    flat = block.packing.by_subject(scores[:, :-1])
+                    products += flat.T @ (flat if weights is None else flat * weights[:, None])
         return Evaluation(float(total[-1]) if np.isfinite(total).all() else -np.inf, total[:-1], products)
 
+    def _subject_scores(self, parameters: np.ndarray) -> Iterator[np.ndarray]:
+        for block, rule in zip(self.blocks, self.rules, strict=True):
+            yield block.packing.by_subject(block.scores(parameters, rule)[0])
+
     def by_subject(self, parameters: np.ndarray) -> np.ndarray:
-        """(subjects, parameters + 1): each subject's score, then its log-likelihood."""
-        pairs = zip(self.blocks, self.rules, strict=True)
-        return np.concatenate([block.by_subject(block.scores(parameters, rule)[0]) for block, rule in pairs])
+        """(subjects, parameters + 1): each subject's score, then its log-likelihood, without its weight."""
+        return np.concatenate(list(self._subject_scores(parameters)))
+
+    def score_covariance(self, parameters: np.ndarray) -> np.ndarray:
+        """The covariance of the gradient over samples of whole clusters, or else of subjects: a sandwich's filling."""
+        size = len(parameters)
+        products, total = np.zeros((size, size)), np.zeros(size)
+        sums = np.zeros((max((codes.max() + 1 for codes in self._clusters if codes is not None), default=0), size))
+        for scores, weights, codes in zip(self._subject_scores(parameters), self._weights, self._clusters, strict=True):
+            scores = scores[:, :-1] if weights is None else scores[:, :-1] * weights[:, None]
+            total += scores.sum(axis=0)
+            if codes is None:
+                products += scores.T @ scores
+            else:
+                np.add.at(sums, codes, scores)
+        count = self.clusters
+        return (products + sums.T @ sums - np.outer(total, total) / count) * count / (count - 1)
+
+    @property
+    def clusters(self) -> int:
+        """How many independent units were sampled."""
+        codes = [each for each in self._clusters if each is not None]
+        return len(np.unique(np.concatenate(codes))) if codes else self.subjects
 
     def refine(self, parameters: np.ndarray, budget: float) -> float:
         """Add nodes until the subjects' absolute errors sum to under `budget`, and return that sum."""

@@ -6,9 +6,10 @@ import numpy as np
 
 from twopart.errors import FitError
 from twopart.estimation import climbing
+from twopart.estimation.chunks import rows_of
 from twopart.estimation.climbing import Position
 from twopart.estimation.coordinates import Coordinates
-from twopart.estimation.likelihood import error_allowed, rows_of
+from twopart.estimation.likelihood import error_allowed
 from twopart.estimation.maximum import Restricted
 from twopart.estimation.problem import Problem, make_problem
 from twopart.estimation.start import start_values

@@ -6,8 +6,8 @@ import numpy as np
 
 from twopart.engine.families import get_family
 from twopart.estimation.bases import Basis, Summary, orthonormal_basis
-from twopart.estimation.chunks import Chunk, Chunks
-from twopart.estimation.likelihood import Likelihood, rows_of
+from twopart.estimation.chunks import Chunk, Chunks, rows_of
+from twopart.estimation.likelihood import Likelihood
 from twopart.estimation.separation import Separation, find_separation
 from twopart.spec.layout import Layout
 from twopart.spec.specification import Specification

@@ -1,6 +1,6 @@
 """Join what the user typed to the engine's families and links."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +9,24 @@ from twopart.engine.links import LINKS
 from twopart.errors import InputError
 from twopart.spec.learning import learn
 from twopart.spec.rows import Rows
-from twopart.spec.specification import Arguments, Specification
+from twopart.spec.specification import Arguments, Specification, Traits
 
 
-def _choose(option: str, given: Any, choices: Collection[str]) -> str:
-    if not isinstance(given, str) or given.lower() not in choices:
-        raise InputError(f"There is no {option} {given!r}. Choose from {', '.join(map(repr, choices))}.")
-    return given.lower()
+def _choose(option: str, given: Any, spellings: Mapping[str, str]) -> str:
+    key = given.lower().translate(str.maketrans("", "", " _-")) if isinstance(given, str) else None
+    if key not in spellings:
+        choices = ", ".join(map(repr, dict.fromkeys(spellings.values())))
+        raise InputError(f"There is no {option} {given!r}. Choose from {choices}.")
+    return spellings[key]
+
+
+def traits_of(family_name: str) -> Traits:
+    family = get_family(family_name)
+    return Traits(family.positive, family.counts, family.scaled, family.shape.name if family.shape else None)
 
 
 def specify(arguments: Arguments, data: Any, context: Mapping[str, Any] | None = None) -> tuple[Specification, Rows]:
-    family, link = _choose("family", arguments.family, FAMILY_NAMES), _choose("link", arguments.link, LINKS)
-    arguments = replace(arguments, family=family, link=link)
-    return learn(arguments, data, positive=get_family(family).positive, context=context)
+    families = {spelling: name for name in FAMILY_NAMES for spelling in (name, *get_family(name).aliases)}
+    family = _choose("family", arguments.family, families)
+    arguments = replace(arguments, family=family, link=_choose("link", arguments.link, {name: name for name in LINKS}))
+    return learn(arguments, data, traits=traits_of(family), context=context)

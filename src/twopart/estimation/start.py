@@ -4,11 +4,10 @@ import numpy as np
 
 from twopart.engine.families import get_family
 from twopart.engine.links import LINKS
+from twopart.estimation.chunks import rows_of
 from twopart.estimation.coordinates import Coordinates
-from twopart.estimation.likelihood import rows_of
-from twopart.spec.specification import INTERCEPT
 
-_SLOPE_SD = 0.3  # relative to the intercept's
+_LESSER_SD = 0.4  # of a slope or an inner effect, relative to the intercept's
 
 
 def _without_far_outliers(amounts: np.ndarray, used: np.ndarray) -> np.ndarray:
@@ -43,7 +42,10 @@ def start_values(coordinates: Coordinates) -> np.ndarray:
         random = any(effect.part == "occurrence" for effect in spec.effects)
         regress("occurrence", (1.25 if random else 1.0) * (centre + 4 * (chunk.has_amount - share)))
 
-    amounts = get_family(spec.arguments.family).transform(chunk.y)
+    family = get_family(spec.arguments.family)
+    if family.shape:
+        regress("shape", family.shape.start)
+    amounts = family.transform(chunk.y)
     if any(effect.part == "scale" for effect in spec.effects):
         amounts = _without_far_outliers(amounts, chunk.has_amount)
     residuals = regress("amount", amounts)
@@ -57,5 +59,5 @@ def start_values(coordinates: Coordinates) -> np.ndarray:
     sds["amount"] = np.sqrt(max(total - within, 0.1 * total)) / problem.amount_unit
 
     effects = [spec.effects[k] for k in problem.likelihood.order]
-    diagonal = [sds[effect.part] * (1.0 if effect.term == INTERCEPT else _SLOPE_SD) for effect in effects]
+    diagonal = [sds[effect.part] * (1.0 if effect.has_between else _LESSER_SD) for effect in effects]
     return coordinates.with_root(x, np.diag(diagonal))

@@ -33,24 +33,25 @@ def make_designs(formulas: Mapping[str, Formula], factors: Mapping[str, Factor])
 
 
 def make_effects(
-    formulas: Mapping[str, Formula], factors: Mapping[str, Factor], correlated: bool
+    formulas: Mapping[str, Formula], factors: Mapping[str, Factor], correlated: bool, inner_level: str = ""
 ) -> tuple[Effect, ...]:
+    """The subject's effects part by part, then those of the inner level."""
     effects: list[Effect] = []
     blocks: dict[object, int] = {}
-    for part, formula in formulas.items():
+    for inner, (part, formula) in product(dict.fromkeys(("", inner_level)), formulas.items()):
         found = []
-        for number, bar in enumerate(formula.bars):
+        for number, bar in enumerate(bar for bar in formula.bars if bool(bar.wave) == bool(inner)):
             design = _design(Formula(None, bar.terms), _factors_for(part, factors))
             for i, (column, recipe) in enumerate(zip(design.columns, design.products, strict=True)):
                 block = (part, number, 0 if bar.correlated else i)
                 found.append((column, recipe, "shared" if correlated and block[1:] == (0, 0) else block))
         for column, recipe, key in sorted(found, key=lambda item: item[0] != INTERCEPT):
-            if any((effect.part, effect.term) == (part, column) for effect in effects):
+            if any((effect.part, effect.term, effect.inner) == (part, column, inner) for effect in effects):
                 raise InputError(
                     f"The {part} part has the random effect {column} twice. A term such as (x | id) "
                     "includes an intercept; write (0 + x | id) for the slope alone."
                 )
-            effects.append(Effect(part, column, blocks.setdefault(key, len(blocks)), recipe))
+            effects.append(Effect(part, column, blocks.setdefault((inner, key), len(blocks)), recipe, inner))
     if len(effects) > MAX_EFFECTS:
         raise InputError(
             f"The model has {len(effects)} random effects, and the limit is {MAX_EFFECTS}. Use fewer "

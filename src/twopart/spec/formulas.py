@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -26,6 +26,7 @@ class Bar:
     terms: tuple[Term, ...]
     group: str
     correlated: bool = True
+    wave: str | None = None  # with `(terms | group:wave)`
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def _split_sides(tokens: _Tokens) -> tuple[str | None, _Tokens]:
 
 
 def _fold_bars(tokens: _Tokens) -> _Tokens:
-    """Replace each bracketed bar term by one operand."""
+    """Replace each bracketed bar term by an operand for each of its levels."""
     open_groups: list[_Tokens] = [[]]
     for token in tokens:
         if token == "(":
@@ -137,7 +138,7 @@ def _fold_bars(tokens: _Tokens) -> _Tokens:
         else:
             inner = open_groups.pop()
             is_bar = any(bar in inner for bar in _BARS)
-            open_groups[-1].extend([_Operand(_bar(inner))] if is_bar else ["(", *inner, ")"])
+            open_groups[-1].extend(["(", *(_bars(inner) if is_bar else inner), ")"])
     if len(open_groups) > 1:
         raise _MalformedError("a '(' is not closed")
     if any(bar in open_groups[0] for bar in _BARS):
@@ -145,21 +146,27 @@ def _fold_bars(tokens: _Tokens) -> _Tokens:
     return open_groups[0]
 
 
-def _bar(tokens: _Tokens) -> Bar:
+def _bars(tokens: _Tokens) -> _Tokens:
     at = next(i for i, token in enumerate(tokens) if token in _BARS)
     left, right = tokens[:at], tokens[at + 1 :]
-    if "/" in right or ":" in right:
+    groups = [token.value if isinstance(token, _Operand) else None for token in right[::2]]
+    named = all(isinstance(group, str) and isinstance(parse(group), ast.Name) for group in groups)
+    if not (named and len(right) % 2 and all(sign in ("/", ":") for sign in right[1::2])):
         raise _MalformedError(
-            "nested random effects, such as (1 | id/wave) or (1 | id:wave), are not supported; "
-            "group by one column, as in (1 | id)"
+            "the right of '|' must be the one column of subjects, as in (1 | id), or that and a column nested in "
+            "it, as in (1 | id/wave)"
         )
-    group = right[0].value if len(right) == 1 and isinstance(right[0], _Operand) else None
-    if not isinstance(group, str) or not isinstance(parse(group), ast.Name):
-        raise _MalformedError("the right of '|' must be the one column of subjects, as in (1 | id)")
+    if len(groups) > 2:
+        raise _MalformedError("random effects can be nested only once, as in (1 | id/wave)")
     effects = _right_side(None, left)
     if effects.offsets or effects.bars or not effects.terms:
         raise _MalformedError("the left of '|' must be an intercept or slopes, as in (1 + x | id)")
-    return Bar(effects.terms, label(group), correlated=tokens[at] == "|")
+    subject, *wave = (label(str(group)) for group in groups)
+    outer = Bar(effects.terms, subject, correlated=tokens[at] == "|")
+    if not wave:
+        return [_Operand(outer)]
+    inner = _Operand(replace(outer, wave=wave[0]))
+    return [_Operand(outer), "+", inner] if right[1] == "/" else [inner]
 
 
 def _right_side(response: str | None, tokens: _Tokens) -> Formula:

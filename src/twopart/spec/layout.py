@@ -13,6 +13,10 @@ LOG_ZERO = -700.0
 
 
 def effect_name(effect: Effect) -> str:
+    return _short_name(effect) + (f" | {effect.inner}" if effect.inner else "")
+
+
+def _short_name(effect: Effect) -> str:
     return effect.part if effect.term == INTERCEPT else f"{effect.part}[{effect.term}]"
 
 
@@ -23,22 +27,23 @@ class Layout:
         self.spec = spec
         self.names: list[tuple[str, str]] = []
         self.slices: dict[str, slice] = {}
-        self.slopes: dict[int, int] = {}  # effect to the position of its log variance
+        self.slopes: dict[int, int] = {}  # each effect without a between model, to its log variance's position
         self.correlations: dict[tuple[int, int], int] = {}  # pair of effects to its position
         for part in PARTS:
             self._add_design(part)
         for part in PARTS:
             self._add_design(f"between_{part}")
             for k, effect in enumerate(spec.effects):
-                if effect.part == part and effect.term != INTERCEPT:
+                if effect.part == part and not effect.has_between:
                     self.slopes[k] = len(self.names)
-                    self.names.append((f"between_{part}", f"{effect.term} | {spec.subject}"))
+                    self.names.append((f"between_{part}", f"{effect.term} | {effect.inner or spec.subject}"))
         for (i, first), (j, second) in combinations(enumerate(spec.effects), 2):
             if first.block == second.block:
                 self.correlations[i, j] = len(self.names)
-                self.names.append(("correlation", f"{effect_name(first)} ~ {effect_name(second)}"))
+                self.names.append(("correlation", f"{_short_name(first)} ~ {effect_name(second)}"))
+        self._add_design("shape")
         # Each random intercept's effect, by the name of its between design.
-        self.intercepts = {f"between_{e.part}": k for k, e in enumerate(spec.effects) if e.term == INTERCEPT}
+        self.intercepts = {f"between_{e.part}": k for k, e in enumerate(spec.effects) if e.has_between}
 
     def _add_design(self, name: str) -> None:
         if name in self.spec.designs:

@@ -25,45 +25,50 @@ from twopart.spec.expressions import (
     walk,
 )
 from twopart.spec.factors import check_finite, learn_factor, require_row_wise
+from twopart.spec.formulas import Formula
 from twopart.spec.plan import Plan, make_plan
 from twopart.spec.response import read_response, rows_with_amounts
 from twopart.spec.rounding import find_rounding
-from twopart.spec.rows import Rows, Selection, select_rows
-from twopart.spec.specification import Arguments, Specification, plain
+from twopart.spec.rows import Grouping, Rows, Selection, select_rows
+from twopart.spec.specification import Arguments, Design, Specification, Traits, plain
 from twopart.spec.table import Table
 from twopart.spec.transforms import TRANSFORMS
 
 
 def learn(
-    arguments: Arguments, data: Any, *, positive: bool, context: Mapping[str, Any] | None = None
+    arguments: Arguments, data: Any, *, traits: Traits, context: Mapping[str, Any] | None = None
 ) -> tuple[Specification, Rows]:
     """Learn the levels, knots, centres and rounding from a pandas or polars frame, which is not changed.
 
-    `positive` says that the family lives on y > 0. `context` holds the caller's variables, of which a
+    `context` holds the caller's variables, of which a
     formula sees only the functions that it calls and the values of keyword arguments.
     """
-    plan, table = make_plan(arguments), Table(data)
+    plan, table = _plan_for(arguments, traits), Table(data)
+    grouping = Grouping(plan.subject, plan.wave, arguments.weights, arguments.cluster)
     roots = [parse(text) for text in (plan.response, *plan.predictors)]
     scope = ChainMap[str, Any]({"np": np}, context or {})  # type: ignore[arg-type]
     borrowed, columns = _resolve_names(roots, table, scope)
-    variables = tuple(dict.fromkeys(columns if plan.subject is None else [*columns, plan.subject]))
+    variables = tuple(dict.fromkeys([*columns, *filter(None, grouping)]))
     table.require(variables)
     _check_roles(plan, roots)
 
     kinds = _find_kinds(plan, roots, columns, table)
-    selection = select_rows(table, roots, kinds, plan.subject, Evaluator({}, 0, {}, scope))
+    selection = select_rows(table, roots, kinds, grouping, Evaluator({}, 0, {}, scope))
     subject_means = _learn_calls(roots, selection)
     require_row_wise(roots[0], selection.values)
-    y = read_response(selection, plan.response, arguments, positive)
+    y = read_response(selection, plan.response, arguments, traits.positive, traits.counts)
     has_amount = rows_with_amounts(y, label(plan.response), two_part="occurrence" in plan.formulas)
 
     factors = {text: learn_factor(text, selection, has_amount) for text in plan.predictors}
     designs = make_designs(plan.formulas, factors)
-    effects = make_effects(plan.formulas, factors, arguments.correlated)
+    if traits.shape:
+        designs["shape"] = Design("~ 1", (traits.shape,), (traits.shape,), ((),))
+    inner_level = f"{plan.subject}:{plan.wave}" if plan.wave else ""
+    effects = make_effects(plan.formulas, factors, arguments.correlated, inner_level)
     for text in plan.predictors:
         check_finite(text, selection)
 
-    rounding = find_rounding(y[has_amount], selection.subject[has_amount], arguments.rounding)
+    rounding = find_rounding(y[has_amount], selection.subject[has_amount], 0 if traits.counts else arguments.rounding)
     steps = plain(arguments.rounding)
     specification = Specification(
         arguments=replace(
@@ -78,15 +83,30 @@ def learn(
         rounding=rounding,
         largest=float(y.max()),
         variables=variables,
-        positive=positive,
+        positive=traits.positive,
         response_expression=plan.response,
         kinds={name: kind_of(values) for name, values in selection.values.columns.items()} | kinds,
         codings={text: factor.coding for text, factor in factors.items() if factor.coding},
         learned=selection.values.learned,
         subject_means=subject_means,
+        counts=traits.counts,
+        wave=plan.wave,
         context=borrowed,
     )
     return specification, selection.finish(y)
+
+
+def _plan_for(arguments: Arguments, traits: Traits) -> Plan:
+    plan = make_plan(arguments)
+    if traits.counts and not (np.isscalar(arguments.rounding) and arguments.rounding in ("auto", 0, 1)):
+        raise InputError(f"family={arguments.family!r} takes counts as exact. Leave rounding out.")
+    if traits.scaled:
+        return plan
+    if plan.formulas["scale"] not in (Formula(None, ((),)), Formula(None, ())):
+        raise InputError(
+            f"family={arguments.family!r} has no scale to model. Leave the scale formula out, or use family='negbin'."
+        )
+    return replace(plan, formulas=plan.formulas | {"scale": Formula(None, ())})
 
 
 def _resolve_names(roots: list[ast.expr], table: Table, scope: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:

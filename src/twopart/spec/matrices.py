@@ -25,7 +25,7 @@ from twopart.spec.expressions import (
 from twopart.spec.factors import check_finite, level_codes, unseen_level
 from twopart.spec.functions import level_name
 from twopart.spec.response import read_response
-from twopart.spec.rows import Rows, Selection, select_rows
+from twopart.spec.rows import Grouping, Rows, Selection, select_rows
 from twopart.spec.specification import Product, Specification
 from twopart.spec.table import Table
 from twopart.spec.transforms import Basis
@@ -88,7 +88,9 @@ def prepare(
 
     kinds = {name: spec.kinds[name] for name in (*needed, *supplied)}
     blank = Evaluator({}, 0, dict(spec.learned), _scope(spec, context))
-    selection = select_rows(table, roots, kinds, subject, blank)
+    sampling = (spec.arguments.weights, spec.arguments.cluster) if need_response else ()
+    wave = spec.wave if need_response or (subject is not None and spec.wave in table) else None
+    selection = select_rows(table, roots, kinds, Grouping(subject, wave, *sampling), blank)
     for call in calls(roots, skip=supplied).values():
         if function_name(call) in SUBJECT_CALLS and mean_column(call) not in selection.values.columns:
             means = _subject_means(spec, call, selection, need_response, fitted)
@@ -99,7 +101,9 @@ def prepare(
             _check_levels(text, spec.codings[text].levels, selection)
     if not need_response:
         return selection.finish(np.full(selection.values.n, np.nan))
-    return selection.finish(read_response(selection, spec.response_expression, spec.arguments, spec.positive))
+    return selection.finish(
+        read_response(selection, spec.response_expression, spec.arguments, spec.positive, spec.counts)
+    )
 
 
 def _predictors(spec: Specification) -> list[str]:

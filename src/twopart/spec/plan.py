@@ -17,6 +17,7 @@ class Plan:
     response: str
     subject: str | None
     formulas: dict[str, Formula]  # keyed like the designs
+    wave: str | None = None
 
     @property
     def predictors(self) -> list[str]:
@@ -33,11 +34,11 @@ def make_plan(arguments: Arguments) -> Plan:
     if isinstance(arguments.occurrence, str):
         formulas["occurrence"] = _one_sided("occurrence", arguments.occurrence)
     elif arguments.occurrence is not False:
-        intercepts = tuple(Bar(((),), bar.group) for bar in amount.bars if () in bar.terms)
-        formulas["occurrence"] = Formula(None, amount.terms, bars=intercepts[:1])
+        intercepts = dict.fromkeys(Bar(((),), bar.group, wave=bar.wave) for bar in amount.bars if () in bar.terms)
+        formulas["occurrence"] = Formula(None, amount.terms, bars=tuple(intercepts))
     formulas |= {"amount": amount, "scale": _one_sided("scale", arguments.scale)}
-    subject = _subject(formulas, arguments.subject)
-    return Plan(amount.response, subject, formulas | _between(formulas, arguments.between))
+    subject, wave = _levels(formulas, arguments.subject)
+    return Plan(amount.response, subject, formulas | _between(formulas, arguments.between), wave)
 
 
 def _check_types(arguments: Arguments) -> None:
@@ -57,8 +58,9 @@ def _check_types(arguments: Arguments) -> None:
             upper is None or (isinstance(upper, Real) and upper is not True and math.isfinite(upper)),
             "a finite number, or None",
         ),
-        "subject": (isinstance(arguments.subject, str | None), "the name of a column"),
     }
+    for name in ("subject", "weights", "cluster"):
+        expectations[name] = (isinstance(getattr(arguments, name), str | None), "the name of a column")
     for name, (met, expected) in expectations.items():
         if not met:
             value = getattr(arguments, name)
@@ -73,23 +75,33 @@ def _one_sided(name: str, text: str) -> Formula:
     return formula
 
 
-def _subject(formulas: dict[str, Formula], named: str | None) -> str | None:
-    groups = list(dict.fromkeys(bar.group for formula in formulas.values() for bar in formula.bars))
-    if len(groups) > 1:
+def _levels(formulas: dict[str, Formula], named: str | None) -> tuple[str | None, str | None]:
+    """The column of subjects, and that of the waves within them."""
+    bars = [bar for formula in formulas.values() for bar in formula.bars]
+    groups = list(dict.fromkeys(bar.group for bar in sorted(bars, key=lambda bar: bool(bar.wave))))
+    if not groups:
+        return named, None
+    # id:wave and wave:id are the same level.
+    pairs = {frozenset((bar.group, bar.wave)) for bar in bars if bar.wave}
+    crossed = {bar.group for bar in bars if not bar.wave} - {groups[0]}
+    if crossed or len(pairs) > 1 or any(groups[0] not in pair or len(pair) < 2 for pair in pairs):
+        shown = dict.fromkeys(f"{bar.group}:{bar.wave}" if bar.wave else bar.group for bar in bars)
         raise InputError(
-            f"The random effects are grouped by {' and '.join(map(repr, groups))}, but crossed or nested "
-            "random effects are not supported. Group by one column in all parts, and enter the other as "
-            "a fixed factor."
+            f"The random effects are grouped by {' and '.join(map(repr, shown))}, but crossed random effects are not "
+            "supported. If one column is nested in the other, write (1 | id/wave) with the larger unit first. "
+            "Otherwise group by one column in all parts, and enter the other as a fixed factor."
         )
-    if groups and named not in (None, groups[0]):
+    if named not in (None, groups[0]):
         raise InputError(
             f"subject is {named!r}, but the random effects are grouped by {groups[0]!r}. Leave subject out."
         )
-    return groups[0] if groups else named
+    return groups[0], next((column for pair in pairs for column in pair - {groups[0]}), None)
 
 
 def _between(formulas: dict[str, Formula], given: Mapping[str, str]) -> dict[str, Formula]:
-    with_intercept = [part for part, item in formulas.items() if any(() in bar.terms for bar in item.bars)]
+    with_intercept = [
+        part for part, item in formulas.items() if any(() in bar.terms and not bar.wave for bar in item.bars)
+    ]
     for part in given:
         if part not in PARTS:
             raise InputError(f"between has no part {part!r}. Its parts are {', '.join(PARTS)}.")

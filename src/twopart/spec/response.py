@@ -8,7 +8,9 @@ from twopart.spec.rows import Selection
 from twopart.spec.specification import Arguments
 
 
-def read_response(selection: Selection, expression: str, arguments: Arguments, positive: bool) -> np.ndarray:
+def read_response(
+    selection: Selection, expression: str, arguments: Arguments, positive: bool, counts: bool
+) -> np.ndarray:
     """The response, once every value is known to be possible under the model."""
     # Adding zero makes a copy, and turns -0.0 into 0.0.
     y, name = selection.numbers(parse(expression)) + 0.0, label(expression)
@@ -28,6 +30,14 @@ def read_response(selection: Selection, expression: str, arguments: Arguments, p
             lambda _, where: (
                 f"{name} is zero in {where}, but a one-part {arguments.family} model needs positive "
                 "amounts. Leave out occurrence=False to model the zeros, or use family='normal'."
+            ),
+        )
+    if counts:
+        selection.refuse(
+            y != np.round(y),
+            lambda row, where: (
+                f"{name} is not a whole number ({y[row]:g}) in {where}, but family={arguments.family!r} is for counts. "
+                "Correct the data, or use a continuous family such as 'gamma'."
             ),
         )
     if upper is not None:

@@ -2,7 +2,9 @@
 
 import ast
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,10 +17,22 @@ from twopart.spec.expressions import inputs, lags
 from twopart.spec.lags import lagged
 from twopart.spec.table import Table
 
+# Columns of `Rows.frame` that say where a row belongs. No formula can name them.
+WAVE, WEIGHT, CLUSTER = "`wave`", "`weight`", "`cluster`"
+
+
+class Grouping(NamedTuple):
+    """The user's columns for each role."""
+
+    subject: str | None
+    wave: str | None = None
+    weights: str | None = None
+    cluster: str | None = None
+
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows used, stably sorted by subject."""
+    """The rows used, stably sorted by subject, and within it by wave."""
 
     frame: pd.DataFrame  # our own copy of the needed columns, plus derived ones
     y: np.ndarray
@@ -28,6 +42,14 @@ class Rows:
     index: pd.Index  # the user's own index labels
     n_given: int
     missing: dict[str, int]  # rows with a gap, by column or term
+
+    @cached_property
+    def unit(self) -> np.ndarray:
+        """Nondecreasing codes of the rows that share all their effects: the waves if there are any, else subjects."""
+        if WAVE not in self.frame:
+            return self.subject
+        waves = self.frame[WAVE].cat.codes.to_numpy()
+        return np.cumsum((np.diff(self.subject, prepend=-1) != 0) | (np.diff(waves, prepend=-1) != 0)) - 1
 
 
 @dataclass(frozen=True)
@@ -41,6 +63,7 @@ class Selection:
     labels: pd.Index
     position: np.ndarray
     missing: dict[str, int]
+    roles: dict[str, np.ndarray | pd.Categorical] = field(default_factory=dict)
 
     def refuse(self, faulty: np.ndarray, message: Callable[[int, str], str]) -> None:
         """If any row is `faulty`, raise `message(the first, where it is)`, first in the user's order."""
@@ -73,7 +96,7 @@ class Selection:
         return first + np.bincount(self.subject, x - first[self.subject]) / np.bincount(self.subject)
 
     def finish(self, y: np.ndarray) -> Rows:
-        frame = pd.DataFrame(self.values.columns, index=pd.RangeIndex(len(y)), copy=False)
+        frame = pd.DataFrame(self.values.columns | self.roles, index=pd.RangeIndex(len(y)), copy=False)
         if self.subject_column is not None and self.subject_column not in frame:
             frame[self.subject_column] = self.labels.take(self.subject)
         index = self.table.index[self.position]
@@ -81,7 +104,7 @@ class Selection:
 
 
 def select_rows(
-    table: Table, roots: list[ast.expr], kinds: dict[str, str], subject: str | None, blank: Evaluator
+    table: Table, roots: list[ast.expr], kinds: dict[str, str], grouping: Grouping, blank: Evaluator
 ) -> Selection:
     """Read the columns in `kinds`, add the lags, and keep the rows on which all `roots` can be computed.
 
@@ -89,14 +112,18 @@ def select_rows(
     """
     columns = {name: read_column(table, name, kind) for name, kind in kinds.items()}
     given = Evaluator(columns, len(table), blank.learned, blank.context)
+    subject = grouping.subject
     codes, labels = _subjects(table, subject)
+    roles, role_gaps = _roles(table, grouping)
     for text, call in lags(roots, skip=kinds).items():
         if text not in columns:
             columns[text] = lagged(call, given, codes, table)
 
     needed = [name for name in inputs(roots) if name in columns]
-    gaps = [(name, pd.isna(columns[name])) for name in needed]
+    gaps = [(name, pd.isna(columns[name])) for name in needed] + role_gaps
     position, missing = _complete(len(table), gaps if subject is None else [*gaps, (subject, codes < 0)])
+    if isinstance(waves := roles.get(WAVE), pd.Categorical):
+        position = position[np.argsort(waves.codes[position], kind="stable")]
     position = position[np.argsort(codes[position], kind="stable")]
     codes = codes[position]
     starts = np.diff(codes, prepend=-1) != 0
@@ -109,10 +136,55 @@ def select_rows(
         elif kinds.get(name) == "boolean":
             values.columns[name] = as_booleans(column)
     selection = Selection(table, values, subject, np.cumsum(starts) - 1, labels[codes[starts]], position, missing)
+    selection.roles.update({role: column[position] for role, column in roles.items()})
+    _check_roles(selection, grouping)
     for name in needed:
         if kind_of(values.columns[name]) == "number":
             selection.require_finite(f"Column {name!r}", np.isfinite(values.columns[name]))
     return selection
+
+
+def _roles(
+    table: Table, grouping: Grouping
+) -> tuple[dict[str, np.ndarray | pd.Categorical], list[tuple[str, np.ndarray]]]:
+    """The waves, weights and clusters of all given rows, and the rows that lack one."""
+    table.require(list(filter(None, grouping)))
+    roles: dict[str, np.ndarray | pd.Categorical] = {}
+    gaps = []
+    for role, name in ((WAVE, grouping.wave), (CLUSTER, grouping.cluster)):
+        if name is not None:
+            codes, labels = _subjects(table, name)
+            roles[role] = pd.Categorical.from_codes(codes, labels)  # type: ignore[arg-type]
+            gaps.append((name, codes < 0))
+    if grouping.weights is not None:
+        weights = roles[WEIGHT] = np.asarray(read_column(table, grouping.weights, "number"))
+        gaps += [(grouping.weights, np.isnan(weights)), (f"{grouping.weights} (zero)", weights == 0)]
+    return roles, gaps
+
+
+def _check_roles(selection: Selection, grouping: Grouping) -> None:
+    if isinstance(weights := selection.roles.get(WEIGHT), np.ndarray):
+        selection.refuse(
+            (weights < 0) | np.isinf(weights),
+            lambda row, where: (
+                f"The weight {grouping.weights} is {weights[row]:g} in {where}. Weights must be positive."
+            ),
+        )
+    for role, name in ((WEIGHT, grouping.weights), (CLUSTER, grouping.cluster)):
+        if (column := selection.roles.get(role)) is not None:
+            _require_constant(selection, str(name), column.codes if isinstance(column, pd.Categorical) else column)
+
+
+def _require_constant(selection: Selection, name: str, values: np.ndarray) -> None:
+    subject = selection.subject
+    changes = np.r_[False, (np.diff(subject) == 0) & ~np.isclose(values[1:], values[:-1], rtol=1e-9, atol=0)]
+    selection.refuse(
+        changes,
+        lambda row, where: (
+            f"{name} changes within {selection.subject_column} {selection.labels[subject[row]]}, in {where}. Weights "
+            "and clusters belong to whole subjects: give each subject one value."
+        ),
+    )
 
 
 def _complete(n: int, gaps: Iterable[tuple[str, np.ndarray]]) -> tuple[np.ndarray, dict[str, int]]:

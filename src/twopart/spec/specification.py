@@ -10,7 +10,7 @@ import numpy as np
 from twopart.spec.rounding import Rounding
 
 PARTS = ("occurrence", "amount", "scale")
-DESIGNS = (*PARTS, *(f"between_{part}" for part in PARTS))
+DESIGNS = (*PARTS, *(f"between_{part}" for part in PARTS), "shape")
 INTERCEPT = "Intercept"
 
 # One design column, as the product of (expression, which of its columns). A factor's columns are the
@@ -32,6 +32,18 @@ class Arguments:
     rounding: str | float | tuple[float, ...] = "auto"
     upper: float | None = None
     subject: str | None = None
+    weights: str | None = None
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the formulas and the checks of the response need to know of a family."""
+
+    positive: bool  # it lives on y > 0
+    counts: bool = False
+    scaled: bool = True
+    shape: str | None = None  # the name of its constant
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,12 @@ class Effect:
     term: str  # "Intercept", or the slope's column name
     block: int
     product: Product = ()
+    inner: str = ""  # the inner level that it varies by, as "id:wave"; empty for one of the subject
+
+    @property
+    def has_between(self) -> bool:
+        """A subject's random intercepts take their variance from a between model. Other effects have one variance."""
+        return self.term == INTERCEPT and not self.inner
 
 
 @dataclass(frozen=True)
@@ -81,11 +99,19 @@ class Specification:
     codings: dict[str, Coding]  # by expression
     learned: dict[str, dict[str, Any]]  # knots, centres and lag steps, by call
     subject_means: dict[str, float]  # the average over subjects, by derived column
+    counts: bool = False  # the response is a whole number
+    wave: str | None = None  # the column of the inner level
     context: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def two_part(self) -> bool:
         return "occurrence" in self.designs
+
+    @property
+    def clustered(self) -> bool:
+        """The likelihood is not that of independent subjects, so errors come from the spread of the scores."""
+        arguments = self.arguments
+        return bool(arguments.weights or arguments.cluster or (self.subject and not self.effects))
 
     def to_dict(self) -> dict[str, Any]:
         """The record as plain JSON values. It holds no rows, no subject ids and no functions."""

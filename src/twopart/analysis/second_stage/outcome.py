@@ -18,7 +18,7 @@ from twopart.spec.layout import LOG_ZERO, effect_name
 from twopart.spec.learning import learn
 from twopart.spec.matrices import matrices
 from twopart.spec.rows import Rows
-from twopart.spec.specification import PARTS, Arguments, Design, Specification
+from twopart.spec.specification import PARTS, Arguments, Design, Specification, Traits
 from twopart.spec.table import Table
 from twopart.wording import listed
 
@@ -68,7 +68,7 @@ def read_outcome(first: Estimate, rows: Rows, text: Any, data: Any, context: Map
     stand_ins = dict.fromkeys(effects, np.linspace(1, 2, len(frame)))
     table.require(name for name in mentioned if name not in effects and name not in context)
     arguments = Arguments(text, occurrence=False, family="normal", rounding=0)
-    spec, used = learn(arguments, frame.assign(**stand_ins), positive=False, context=context)
+    spec, used = learn(arguments, frame.assign(**stand_ins), traits=Traits(positive=False), context=context)
     spec = replace(spec, designs={"amount": spec.designs["amount"]})
     codes = rows.labels.get_indexer(used.index)
     return Outcome(spec, used.frame, used.y, codes, effects, without_diary)

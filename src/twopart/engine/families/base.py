@@ -1,9 +1,10 @@
 """What a family of amounts declares. Nothing outside its own file branches on a family's name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,30 +19,50 @@ def special() -> Any:
     return import_module("scipy.special")
 
 
+class Shape(NamedTuple):
+    """A family's constant."""
+
+    name: str
+    start: float
+    meaning: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     name: str
+    title: str
+    aliases: tuple[str, ...] = ()  # in lower case, without spaces or underscores
     positive: bool  # amounts are above zero, and the location is on their log scale
+    counts: bool = False  # amounts are whole numbers, and never rounded
+    scaled: bool = True  # there is a scale part
+    shape: Shape | None = None
     location_meaning: str
     scale_meaning: str
     scale_ratio_name: str
     ratio_name: str | None  # what the exponential of an amount coefficient is
 
     # For the kernel; see `columns`. A family without a `density` is the working model itself.
-    prepare: RowFunction
-    density: RowFunction | None
-    interval_density: RowFunction
-    # (values on the location's scale, each one's cell, cell sizes) to the cells' CENTRE and SPREAD.
-    summarise: Callable[[Array, Array, Array], tuple[Array, Array]]
+    prepare: RowFunction | None = None
+    density: RowFunction | None = None
+    interval_density: RowFunction | None = None
+    # (amounts, each one's cell, cell sizes) to the cells' CENTRE, BLUR, SPREAD and LOG_JACOBIAN.
+    describe: Callable[[Array, Array, Array], tuple[Array, Array, Array, Array]]
+    pools: bool = True  # those four are sufficient for different amounts in one cell
 
-    # For arrays that broadcast. The last two arguments are always the location and the scale.
-    draw: Callable[[np.random.Generator, Array, Array], Array]
-    cdf: Callable[[Array, Array, Array], Array]
-    quantile: Callable[[Array, Array, Array], Array]
-    mean: Callable[[Array, Array], Array]
-    restricted_mean: Callable[[float, Array, Array], Array]  # E[min(y, upper)]
-    residual_variance: Callable[[Array], Array]  # of the transformed amount, given the scale
+    # For arrays that broadcast. Their arguments end in the location and the scale, then any `shape`.
+    draw: Callable[..., Array]  # (generator, ...)
+    cdf: Callable[..., Array]  # (y, ...)
+    quantile: Callable[..., Array]  # (q, ...)
+    mean: Callable[..., Array]
+    restricted_mean: Callable[..., Array]  # (upper, ...): E[min(y, upper)]
+    residual_variance: Callable[..., Array]  # of the transformed amount, from the scale; for counts, beyond Poisson
     mean_exists_with_random_scale: bool = True
+
+    def with_shape(self, shape: Array | float) -> "Family":
+        """The family whose functions of arrays no longer ask for its shape."""
+        names = ("draw", "cdf", "quantile", "mean", "restricted_mean", "residual_variance")
+        bound: dict[str, Any] = {name: partial(getattr(self, name), shape=shape) for name in names}
+        return replace(self, **bound) if self.shape else self
 
     def transform(self, amounts: Array) -> Array:
         """Amounts on the scale of the location."""

@@ -8,6 +8,11 @@ from twopart.engine.families import normal
 from twopart.engine.families.base import Array, Family, special
 
 
+def _describe(amounts: Array, cell: Array, counts: Array) -> tuple[Array, Array, Array, Array]:
+    centre, blur, spread, _ = normal.FAMILY.describe(np.log(amounts), cell, counts)
+    return centre, blur, spread, -centre
+
+
 def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
     sd = np.exp(scale / 2)
     z = (np.log(upper) - location) / sd
@@ -17,6 +22,9 @@ def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
 FAMILY: Family = replace(
     normal.FAMILY,
     name="lognormal",
+    title="lognormal",
+    aliases=(),
+    describe=_describe,
     positive=True,
     location_meaning="mean of log {y}",
     scale_meaning="log variance of log {y}",

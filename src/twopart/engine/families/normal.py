@@ -40,9 +40,9 @@ def _interval_density(size: int, data: Table, work: Table) -> None:
         work[cell, col.CURVATURE] = count
 
 
-def _summarise(values: Array, cell: Array, counts: Array) -> tuple[Array, Array]:
-    mean = np.bincount(cell, values) / counts
-    return mean, np.bincount(cell, (values - mean[cell]) ** 2) / counts
+def _describe(amounts: Array, cell: Array, counts: Array) -> tuple[Array, Array, Array, Array]:
+    mean, none = np.bincount(cell, amounts) / counts, np.zeros(len(counts))
+    return mean, none, np.bincount(cell, (amounts - mean[cell]) ** 2) / counts, none
 
 
 def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
@@ -53,15 +53,16 @@ def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
 
 FAMILY = Family(
     name="normal",
+    title="normal",
+    aliases=("gaussian",),
     positive=False,
     location_meaning="mean of {y}",
     scale_meaning="log variance of {y}",
     scale_ratio_name="variance ratio",
     ratio_name=None,
     prepare=_prepare,
-    density=None,
     interval_density=_interval_density,
-    summarise=_summarise,
+    describe=_describe,
     draw=lambda random, location, scale: random.normal(location, np.exp(scale / 2)),
     cdf=lambda y, location, scale: special().ndtr((y - location) * np.exp(-scale / 2)),
     quantile=lambda q, location, scale: location + np.exp(scale / 2) * special().ndtri(q),

@@ -1,0 +1,67 @@
+"""Hurdle negative binomial counts. The scale is log α, where the untruncated variance is μ + α μ²."""
+
+import numpy as np
+
+from twopart.engine import columns as col
+from twopart.engine.families import _counts
+from twopart.engine.families.base import Array, Family, special
+from twopart.engine.lanes import at_least
+from twopart.engine.special import exp, log1p, log_gamma_peak
+from twopart.engine.tables import Table
+
+_DISPERSION, _LEVEL, _LEVEL_SLOPE = col.PREPARED, col.PREPARED + 1, col.PREPARED + 2
+# Below this the counts are Poisson to the last digit.
+_LEAST_SCALE = -40.0
+
+
+def _prepare(size: int, data: Table, work: Table) -> None:
+    """With k = 1/α, the level is log Γ(y + k) − log Γ(k) − y log k, in a form that holds as k grows."""
+    for cell in range(size):
+        scale, tally = at_least(work[cell, col.SCALE], _LEAST_SCALE), data[cell, col.TALLY]
+        dispersion = work[cell, _DISPERSION] = exp(scale)
+        size_, growth = 1.0 / dispersion, log1p(tally * dispersion)
+        peak, peak_slope = log_gamma_peak(-scale)
+        later, later_slope = log_gamma_peak(growth - scale)
+        work[cell, _LEVEL] = (tally + size_) * growth - tally + peak - later + data[cell, col.LOG_JACOBIAN]
+        work[cell, _LEVEL_SLOPE] = tally - size_ * growth - peak_slope + later_slope * size_ / (tally + size_)
+
+
+def _density(size: int, data: Table, work: Table) -> None:
+    for cell in range(size):
+        count, tally, location = data[cell, col.COUNT], data[cell, col.TALLY], work[cell, col.LOCATION]
+        dispersion, mean = work[cell, _DISPERSION], exp(location)
+        growth, shrink = log1p(dispersion * mean), 1.0 / (1.0 + dispersion * mean)
+        # The chance of a zero is exp(−rate), and the rate's slope by location is `damped`.
+        rate, damped = at_least(growth / dispersion, 1e-290), mean * shrink
+        lift, extra = _counts.truncation(rate)
+        per_some = 1.0 + extra / rate
+        work[cell, col.VALUE] = count * (work[cell, _LEVEL] + tally * (location - growth) - rate + lift)
+        work[cell, col.DERIVATIVE + col.LOCATION] = count * (tally * shrink - damped * per_some)
+        by_scale = work[cell, _LEVEL_SLOPE] - tally * dispersion * damped + (rate - damped) * per_some
+        work[cell, col.DERIVATIVE + col.SCALE] = count * by_scale
+        curvature = damped * (shrink * (tally * dispersion + per_some) - damped * per_some * (per_some - 1.0))
+        _counts.set_curvature(data, work, cell, curvature)
+
+
+def _survival(y: Array, location: Array, scale: Array, weighted: int) -> Array:
+    scale = np.clip(scale, _LEAST_SCALE / 2, 100)
+    return special().betainc(y + 1, np.exp(-scale) + weighted, special().expit(np.maximum(location, -500) + scale))
+
+
+FAMILY = Family(
+    name="negbin",
+    title="hurdle negative binomial",
+    aliases=("negativebinomial", "negbinomial", "nbinom", "nbinom2", "hurdlenegbin", "hurdlenegbinomial"),
+    positive=True,
+    counts=True,
+    location_meaning="log of the untruncated mean of {y}",
+    scale_meaning="log dispersion of {y}",
+    scale_ratio_name="dispersion ratio",
+    ratio_name="rate ratio",
+    prepare=_prepare,
+    density=_density,
+    describe=_counts.describe,
+    pools=False,
+    residual_variance=lambda scale: np.logaddexp(0, scale),
+    **_counts.array_functions(_survival),
+)

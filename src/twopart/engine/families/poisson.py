@@ -1,0 +1,42 @@
+"""Hurdle Poisson counts. They have no scale."""
+
+import numpy as np
+
+from twopart.engine import columns as col
+from twopart.engine.families import _counts
+from twopart.engine.families.base import Array, Family, special
+from twopart.engine.special import exp
+from twopart.engine.tables import Table
+
+
+def _density(size: int, data: Table, work: Table) -> None:
+    for cell in range(size):
+        count, tally, location = data[cell, col.COUNT], data[cell, col.TALLY], work[cell, col.LOCATION]
+        rate = exp(location)
+        lift, extra = _counts.truncation(rate)
+        work[cell, col.VALUE] = count * (tally * location - rate + lift + data[cell, col.LOG_JACOBIAN])
+        work[cell, col.DERIVATIVE + col.LOCATION] = count * (tally - rate - extra)
+        work[cell, col.DERIVATIVE + col.SCALE] = 0.0
+        _counts.set_curvature(data, work, cell, (rate + extra) * (1.0 - extra))
+
+
+def _survival(y: Array, location: Array, scale: Array, weighted: int) -> Array:
+    return special().gammainc(y + 1, np.exp(np.clip(location, -600, 600))) + np.zeros_like(scale)
+
+
+FAMILY = Family(
+    name="poisson",
+    title="hurdle Poisson",
+    aliases=("hurdlepoisson",),
+    positive=True,
+    counts=True,
+    scaled=False,
+    location_meaning="log of the untruncated mean of {y}",
+    scale_meaning="",
+    scale_ratio_name="",
+    ratio_name="rate ratio",
+    density=_density,
+    describe=_counts.describe,
+    residual_variance=np.zeros_like,
+    **_counts.array_functions(_survival),
+)

@@ -1,0 +1,60 @@
+"""Lay subjects out side by side, eight to a pack, with like beside like so that few lanes idle."""
+
+import numpy as np
+
+from twopart.engine import columns as col
+from twopart.engine import tables
+from twopart.engine.cells import CellTable
+from twopart.engine.lanes import WIDTH
+
+
+def _places(groups: np.ndarray) -> np.ndarray:
+    """Each item's place in its group, for nondecreasing groups."""
+    sizes = np.bincount(groups)
+    return np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups]
+
+
+class Packing:
+    """A pack has a row for each of its subjects' waves, and a wave's cells are a run of rows of `data`."""
+
+    def __init__(self, sides: tuple[CellTable, CellTable], wave_subjects: np.ndarray) -> None:
+        """`wave_subjects` is nondecreasing. In a two-level model each subject is one wave."""
+        subjects, waves = int(wave_subjects[-1]) + 1, len(wave_subjects)
+        sizes = [np.bincount(side.subject, minlength=waves) for side in sides]
+
+        def total(side: CellTable, column: int) -> np.ndarray:
+            return np.bincount(wave_subjects[side.subject], side.data[:, column], minlength=subjects)
+
+        # The last keys only break ties, so that neither the order of rows nor the ids decide who shares a pack.
+        wave_counts = np.bincount(wave_subjects)
+        keys = [wave_counts, *(np.bincount(wave_subjects, size) for size in sizes[::-1])]
+        keys += [total(sides[0], col.NO), total(sides[1], col.COUNT), total(sides[1], col.CENTRE)]
+        order = np.lexsort(keys[::-1])
+        self.subject_pack, self.subject_lane = np.divmod(np.argsort(order), WIDTH)
+        pack_waves = np.maximum.reduceat(wave_counts[order], np.arange(0, subjects, WIDTH))
+        self.packs, self.first_waves = len(pack_waves), np.r_[0, np.cumsum(pack_waves)]
+
+        self.wave_pack, self.wave_lane = self.subject_pack[wave_subjects], self.subject_lane[wave_subjects]
+        self.wave_row = self.first_waves[self.wave_pack]
+        self.wave_row[np.lexsort((-sizes[0], -sizes[1], wave_subjects))] += _places(wave_subjects)
+        row_sizes = np.zeros((2, self.first_waves[-1]), dtype=np.int64)
+        for row_size, size in zip(row_sizes, sizes, strict=True):
+            np.maximum.at(row_size, self.wave_row, size)
+        self.starts = np.pad(np.cumsum(row_sizes, axis=1), ((0, 0), (1, 0)))
+        self.sizes = np.diff(self.starts[:, self.first_waves])  # (2, packs)
+        self.data = tuple(self._lay_out(side, starts) for side, starts in zip(sides, self.starts, strict=True))
+
+    def _lay_out(self, side: CellTable, starts: np.ndarray) -> np.ndarray:
+        table = tables.zeros(int(starts[-1]), side.data.shape[1])
+        table[starts[self.wave_row[side.subject]] + _places(side.subject), :, self.wave_lane[side.subject]] = side.data
+        return table
+
+    def by_subject(self, packed: np.ndarray) -> np.ndarray:
+        """(packs, columns, lanes) to (subjects, columns)."""
+        return packed[self.subject_pack, :, self.subject_lane]
+
+    def pack(self, values: np.ndarray) -> np.ndarray:
+        """(subjects,) to (packs, lanes), with zeros in idle lanes."""
+        packed = np.zeros((self.packs, WIDTH))
+        packed[self.subject_pack, self.subject_lane] = values
+        return packed
