@@ -16,7 +16,7 @@ from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.layout import triangular_root
 from twopart.spec.rows import Rows
 
-MOST_DRAWS = 1000
+_FEWEST_DRAWS, _MOST_DRAWS, _ROWS_TIMES_DRAWS = 500, 2000, 7_000_000
 _POINTS, _POINTS_FOR_DERIVATIVES = 512, 32
 _SUBJECTS_AT_ONCE, _ROWS_AT_ONCE = 2000, 100_000
 
@@ -53,10 +53,11 @@ def likelihood_of(estimate: Estimate, rows: Rows) -> UserLikelihood:
     return UserLikelihood(Chunks(estimate.spec, rows), estimate.separating)
 
 
-def known_effects(estimate: Estimate, rows: Rows, most_draws: int | None = MOST_DRAWS) -> Effects:
+def known_effects(estimate: Estimate, rows: Rows, every_draw: bool = False) -> Effects:
     likelihood = likelihood_of(estimate, rows)
     if isinstance(estimate, Chains):
-        draws = thinned(estimate, most_draws)
+        affordable = int(np.clip(_ROWS_TIMES_DRAWS // len(rows.y), _FEWEST_DRAWS, _MOST_DRAWS))
+        draws = thinned(estimate, None if every_draw else affordable)
         z = np.array(list(draw_effects(likelihood, draws, np.random.default_rng(estimate.seed))))
         return Effects(draws, z, np.full(z.shape[:2], 1 / len(draws)))
     moved = _moved(estimate)
@@ -67,7 +68,7 @@ def known_effects(estimate: Estimate, rows: Rows, most_draws: int | None = MOST_
 
 def unknown_effects(estimate: Estimate) -> Effects:
     """For one subject without data."""
-    values = thinned(estimate, MOST_DRAWS) if isinstance(estimate, Chains) else estimate.values[None]
+    values = thinned(estimate, _MOST_DRAWS) if isinstance(estimate, Chains) else estimate.values[None]
     count, effects = len(values) if isinstance(estimate, Chains) else 4 * _POINTS, len(estimate.spec.effects)
     roots = np.array([triangular_root(matrix) for matrix in estimate.layout.correlation_matrix(values)])
     normal = special().ndtri(np.random.default_rng(0).permutation(even_points(count, effects)))
