@@ -62,6 +62,13 @@ def _integrate(log_given, dimensions, spacing):
     if not dimensions:
         return log_given(np.zeros((1, 0)))[0]
     mean, root = np.zeros(dimensions), np.eye(dimensions)
+    # First walk to an integrand that lies outside the grid.
+    for _ in range(20):
+        u = mean + _ball(dimensions, 1.0, 4.0)
+        best = u[np.argmax(log_given(u) - (u**2).sum(axis=1) / 2)]
+        if np.linalg.norm(best - mean) < 3:
+            break
+        mean = best
     for step, radius in [(1.0, 4.0)] * 3 + [(spacing, 8.0)]:
         u = mean + _ball(dimensions, step, radius) @ root.T
         logs = log_given(u) + stats.norm.logpdf(u).sum(axis=1)

@@ -86,11 +86,11 @@ def test_the_log_likelihood_is_the_integral(scenario):
 
 @every_case
 def test_the_gradient_is_the_slope_of_the_value(scenario):
-    _, model = build(replace(scenario, subjects=16))
+    _, model = build(replace(scenario, subjects=8))
     coordinates = Coordinates(make_problem(Chunks(model._spec, model._rows)))
     random = np.random.default_rng(0)
     x = start_values(coordinates) + random.normal(0, 0.1, coordinates.size)
-    coordinates.likelihood.refine(coordinates.parameters(x), 1e-6)
+    coordinates.likelihood.refine(coordinates.parameters(x), 1e-8)
     numerical = brute_force.jacobian(lambda x: np.array(coordinates.evaluate(x).value), x)
     np.testing.assert_allclose(coordinates.evaluate(x).gradient, numerical, rtol=1e-4, atol=1e-4)
 

@@ -46,10 +46,10 @@ def wald_intervals(estimate: Maximum, level: float) -> np.ndarray:
 def _finite_end(profile: np.ndarray, loss: float, unbounded: float) -> float:
     if len(profile) < 2:
         return unbounded
-    # Linear in the log of the loss, between the two nearest points or beyond the last two.
-    after = int(np.clip(np.searchsorted(profile[:, 0], loss), 1, len(profile) - 1))
-    (first_loss, first), (second_loss, second) = profile[after - 1 : after + 1]
-    return first + (second - first) * np.log(loss / first_loss) / np.log(second_loss / first_loss)
+    # In the log of the loss: a parabola through the three nearest points, or a line beyond the last two.
+    distances = np.log(profile[:, 0] / loss)
+    nearest = np.argsort(np.abs(distances))[: 3 if distances[0] < 0 < distances[-1] else 2]
+    return float(np.polyfit(distances[nearest], profile[nearest, 1], len(nearest) - 1)[-1])
 
 
 def tidy(estimate: Maximum, level: float) -> pd.DataFrame:

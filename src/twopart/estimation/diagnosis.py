@@ -1,7 +1,10 @@
 """Say why a likelihood has no maximum, in terms of the user's subjects and columns."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from twopart.engine.families import get_family
 from twopart.errors import FitError
 from twopart.estimation.chunks import rows_of
 from twopart.estimation.coordinates import Coordinates
@@ -9,19 +12,28 @@ from twopart.estimation.problem import Problem
 from twopart.spec.specification import INTERCEPT
 from twopart.wording import counted, listed
 
-# Far beyond anything real: SDs of log odds and log variances, and variances relative to the amounts' own.
+# Far beyond anything real: SDs of log odds and log variances, and SDs relative to the amounts' own or their step.
 _LARGEST_SD = {"scale": 12.0, "occurrence": 60.0}
-_LOWEST_LOG_SCALE = -40.0
+_LEAST_SD_IN_UNITS, _LEAST_SD_IN_STEPS = 2e-9, 0.01
+# A log variance this far below the typical one, or this near the least, was on its way to zero.
+_VANISHING_GAP = 6.0
+# In ranges of the middle 96% of the amounts.
+_FAR_OUTLIER = 100.0
 # A between model is lopsided when its log variances have this SD, and their mean is this share of the largest.
 _LOPSIDED_SPREAD, _LOPSIDED_SHARE = 2.0, 0.1
 
 
-def _log_scales(coordinates: Coordinates, x: np.ndarray) -> np.ndarray:
+def _room_to_shrink(coordinates: Coordinates, x: np.ndarray) -> np.ndarray:
+    """How far each amount's log variance is above the value that counts as zero."""
     problem = coordinates.problem
-    chunk = problem.chunks.first
+    spec, chunk = problem.spec, problem.chunks.first
     coefficients = problem.bases["scale"].transform @ x[problem.likelihood.slices["scale"]]
-    scales = chunk.matrices.fixed["scale"] @ coefficients + chunk.offset("scale")
-    return np.where(chunk.has_amount, scales - 2 * np.log(problem.amount_unit), np.inf)
+    scales = (chunk.matrices.fixed["scale"] @ coefficients + chunk.offset("scale"))[chunk.has_amount]
+    least_sd = _LEAST_SD_IN_UNITS * problem.amount_unit
+    if spec.rounding.steps:
+        widths = spec.rounding.steps[0] / (chunk.y[chunk.has_amount] if spec.positive else 1.0)
+        least_sd = np.maximum(least_sd, _LEAST_SD_IN_STEPS * widths)
+    return scales - 2 * np.log(least_sd)
 
 
 def _runaway_parts(coordinates: Coordinates, x: np.ndarray) -> set[str]:
@@ -59,7 +71,7 @@ def _row_sd_runs_away(coordinates: Coordinates, x: np.ndarray, between: str) -> 
 def watch_for_runaway(coordinates: Coordinates, x: np.ndarray) -> None:
     if (
         _runaway_parts(coordinates, x)
-        or _log_scales(coordinates, x).min() < _LOWEST_LOG_SCALE
+        or _room_to_shrink(coordinates, x).min(initial=np.inf) < 0
         or any(_row_sd_runs_away(coordinates, x, name) for name in _lopsided_models(coordinates, x))
     ):
         raise no_maximum(coordinates, x)
@@ -68,7 +80,11 @@ def watch_for_runaway(coordinates: Coordinates, x: np.ndarray) -> None:
 def separating_terms(problem: Problem) -> str:
     assert problem.separating is not None
     columns = np.array(problem.spec.designs["occurrence"].columns)[problem.separating != 0]
-    return listed([str(name) for name in columns if name != INTERCEPT] or [INTERCEPT])
+    return _covariates(columns.tolist())
+
+
+def _covariates(columns: Sequence[str]) -> str:
+    return listed([name for name in columns if name != INTERCEPT] or [INTERCEPT])
 
 
 def subjects_with_identical_amounts(problem: Problem) -> list[str]:
@@ -94,46 +110,82 @@ def identical_amounts_advice(problem: Problem, subjects: list[str]) -> str:
 
 
 def no_maximum(coordinates: Coordinates, x: np.ndarray) -> FitError:
+    """The first cause that explains why the search ended at `x`."""
+    causes = (_far_outlier, _lopsided_model, _runaway_effect, _vanishing_scale)
+    reason = next(filter(None, (cause(coordinates, x) for cause in causes)), None) or (
+        "the data may say too little about some of the random effects or variance models. Try fewer, or sample(), "
+        "whose priors keep them in bounds."
+    )
+    return FitError(f"No maximum of the likelihood was found: {reason}")
+
+
+def _far_outlier(coordinates: Coordinates, x: np.ndarray) -> str | None:
+    spec, rows = coordinates.problem.spec, coordinates.problem.chunks.rows
+    used = np.flatnonzero(rows.y > 0) if spec.two_part else np.arange(len(rows.y))
+    amounts = get_family(spec.arguments.family).transform(rows.y[used])
+    low, high = np.quantile(amounts, [0.02, 0.98], method="nearest")
+    distances = np.maximum(amounts - high, low - amounts)
+    if not 0 < _FAR_OUTLIER * (high - low) < distances.max():
+        return None
+    row = used[np.argmax(distances)]
+    where = f" ({spec.subject} {rows.labels[rows.subject[row]]})" if spec.subject else ""
+    return (
+        f"{spec.response} = {rows.y[row]:g}{where} is far beyond the other amounts. If it is an error or a code for "
+        "a missing value, make it missing; if not, use a family with a longer tail."
+    )
+
+
+def _lopsided_model(coordinates: Coordinates, x: np.ndarray) -> str | None:
+    if not (names := _lopsided_models(coordinates, x)):
+        return None
+    part, columns = names[0].removeprefix("between_"), coordinates.problem.spec.designs[names[0]].columns
+    return (
+        f"the between model for {part} ({_covariates(columns)}) gives ever more variance to a few rows and none to "
+        f"the rest. The data say too little about the random {part} effect to model its variance. Use fewer terms "
+        "there, or sample(), whose priors keep them in bounds."
+    )
+
+
+def _runaway_effect(coordinates: Coordinates, x: np.ndarray) -> str | None:
     problem = coordinates.problem
     spec, runaway = problem.spec, _runaway_parts(coordinates, x)
     random_scale = any(effect.part == "scale" for effect in spec.effects)
     identical = subjects_with_identical_amounts(problem) if random_scale else []
-    for name in _lopsided_models(coordinates, x):
-        part, terms = name.removeprefix("between_"), [each for each in spec.designs[name].columns if each != INTERCEPT]
-        return FitError(
-            f"No maximum of the likelihood was found: the between model for {part} ({listed(terms)}) gives ever more "
-            f"variance to a few rows and none to the rest. The data say too little about the random {part} effect "
-            "to model its variance. Use fewer terms there, or sample(), whose priors keep them in bounds."
-        )
     if "occurrence" in runaway:
-        return FitError(
-            "The variance of the occurrence's random effects grows without limit: given the covariates, hardly any "
+        return (
+            "the variance of the random occurrence effect grows without limit. Given the covariates, hardly any "
             "subject's zeros are left to chance. Leave the random effects out of the occurrence formula."
         )
     if identical and not spec.rounding.steps:
-        return FitError(f"The likelihood has no maximum: {identical_amounts_advice(problem, identical)}")
+        return identical_amounts_advice(problem, identical)
     if "scale" in runaway:
-        return FitError(
-            "The variance of the random scale grows without limit: the amounts hardly vary within some subjects"
-            + (f" ({spec.subject} {listed(identical)})" if identical else "")
-            + ". Drop the random scale."
+        named = f" ({spec.subject} {listed(identical)})" if identical else ""
+        return (
+            "the variance of the random scale grows without limit, as the amounts hardly vary within some "
+            f"subjects{named}. Drop the random scale."
         )
-    scales = _log_scales(coordinates, x)
-    if scales.min() < _LOWEST_LOG_SCALE / 2:
-        design, columns = problem.chunks.first.matrices.fixed["scale"], spec.designs["scale"].columns
-        exact, rest = scales < scales.min() / 2, np.isfinite(scales) & (scales >= scales.min() / 2)
-        blamed = [
-            name
-            for name, column in zip(columns, design.T, strict=True)
-            if rest.any() and (column[exact].min() >= column[rest].max() or column[exact].max() <= column[rest].min())
-            if np.ptp(column[exact | rest]) > 0 and column[exact].mean() != column[rest].mean()
-        ]
-        return FitError(
-            f"The likelihood has no maximum: the amount formula fits {exact.sum():,} of the amounts exactly, and "
-            f"the scale ({listed(blamed or list(columns))}) gives them a variance of zero. Leave such terms out of "
-            "the scale or the amount formula, or merge their rare levels."
+    return None
+
+
+def _vanishing_scale(coordinates: Coordinates, x: np.ndarray) -> str | None:
+    spec, chunk, room = coordinates.problem.spec, coordinates.problem.chunks.first, _room_to_shrink(coordinates, x)
+    if not len(room) or room.min() > max(np.median(room) - _VANISHING_GAP, 1.0):
+        return None
+    exact = room < room.min() + _VANISHING_GAP / 2
+    closely = "to within their rounding" if spec.rounding.steps else "exactly"
+    if exact.all():
+        return (
+            f"the amount formula fits {spec.response} {closely}, which leaves a variance of zero. Check that the "
+            "amounts take more than a few values, and that no covariate is computed from them."
         )
-    return FitError(
-        "No maximum of the likelihood was found. The data may say too little about some of the random effects or "
-        "variance models: try fewer, or sample(), whose priors keep them in bounds."
+    design, columns = chunk.matrices.fixed["scale"][chunk.has_amount], spec.designs["scale"].columns
+    blamed = [
+        name
+        for name, column in zip(columns, design.T, strict=True)
+        if column[exact].min() > column[~exact].max() or column[exact].max() < column[~exact].min()
+    ]
+    return (
+        f"the amount formula fits {exact.sum():,} of the amounts {closely}, and the scale "
+        f"({_covariates(blamed or columns)}) gives them a variance of zero. Leave such terms out of the scale or the "
+        "amount formula, or merge their rare levels."
     )

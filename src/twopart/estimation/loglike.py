@@ -24,7 +24,10 @@ def read_values(layout: Layout, params: pd.Series | Mapping[Any, float]) -> np.n
         raise InputError(f"The parameters lack {listed(absent)}.")
     if extra := [str(name) for name in given if name not in set(layout.names)]:
         raise InputError(f"The model has no parameter {listed(extra)}.")
-    values = np.array([given[name] for name in layout.names], dtype=float)
+    try:
+        values = np.array([given[name] for name in layout.names], dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("The parameters must be numbers.") from None
     values[np.isnan(values)] = 0.0
     values[np.isneginf(values) & np.array([part.startswith("between") for part, _ in layout.names])] = LOG_ZERO
     if any(np.isinf(value) and part != "occurrence" for value, (part, _) in zip(values, layout.names, strict=True)):

@@ -8,7 +8,7 @@ from twopart.estimation import climbing
 from twopart.estimation.climbing import FLAT, Position
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.diagnosis import no_maximum, watch_for_runaway
-from twopart.estimation.likelihood import Evaluation, error_allowed
+from twopart.estimation.likelihood import Evaluation, Likelihood, error_allowed
 from twopart.spec.layout import triangular_root
 
 _ROUNDS = 20
@@ -19,6 +19,10 @@ _LAST_SQUARED_STEP = 2e-4
 # The subjects' absolute errors may sum to this share of the promised error of their total.
 _BUDGET_SHARE = 0.6
 _NEGLIGIBLE_LOSS = 2e-4
+# A search that needs this much work is going nowhere. Counting work rather than time keeps results reproducible.
+_COST_FOR_ANY_FIT, _CHEAP_EVALUATIONS_A_PARAMETER = 5e8, 10_000
+# With few subjects or many effects the way is long and the accurate rule dear, so a middling rule comes between.
+_FEW_SUBJECTS, _MANY_EFFECTS, _MIDDLING_BUDGET = 100, 4, 0.05
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,18 @@ class Peak:
     accurate: bool
 
 
+def evaluation_cost(likelihood: Likelihood) -> float:
+    return sum(float(rule.costs.sum()) for rule in likelihood.rules)
+
+
 class Restricted:
     """The likelihood as a function of the free coordinates alone."""
 
     def __init__(self, coordinates: Coordinates, x: np.ndarray, free: np.ndarray) -> None:
         self.coordinates, self._x, self.free = coordinates, x, free
+        self._cost = 0.0  # of the evaluations so far, in units of `Rule.costs`
+        cheapest = sum(float(block.first_rule().costs.sum()) for block in coordinates.likelihood.blocks)
+        self._most_cost = _COST_FOR_ANY_FIT + _CHEAP_EVALUATIONS_A_PARAMETER * len(x) * cheapest
 
     def expand(self, part: np.ndarray) -> np.ndarray:
         x = self._x.copy()
@@ -44,9 +55,12 @@ class Restricted:
 
     def watch(self, part: np.ndarray) -> None:
         watch_for_runaway(self.coordinates, self.expand(part))
+        if self._cost > self._most_cost:
+            raise no_maximum(self.coordinates, self.expand(part))
 
     def __call__(self, x: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
         found = self.coordinates.evaluate(self.expand(x), outer=outer, finer=finer)
+        self._cost += evaluation_cost(self.coordinates.likelihood)
         products = None if found.outer is None else found.outer[np.ix_(self.free, self.free)]
         return Evaluation(found.value, found.gradient[self.free], products)
 
@@ -54,12 +68,17 @@ class Restricted:
 def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = None) -> Peak:
     """Climb on a cheap rule, finish on an accurate one, and hold what turns out to lie on a boundary."""
     free = np.ones(len(x), dtype=bool) if free is None else free
+    x = _within_reach(coordinates, x, free)
     objective, subjects = Restricted(coordinates, x, free), coordinates.likelihood.subjects
-    if not np.isfinite(objective(x[free]).value):
-        raise no_maximum(coordinates, x)
     position = climbing.approach(objective, x[free], subjects, objective.watch)
     near = max(0.5, subjects / 2000)
     position = climbing.climb(objective, position, squared_distance=near, noise=0.0, steps=60, watch=objective.watch)
+    if subjects < _FEW_SUBJECTS or coordinates.effects >= _MANY_EFFECTS:
+        for _ in range(2):
+            position = _refine(objective, position, _MIDDLING_BUDGET * max(1.0, subjects / _FEW_SUBJECTS))[0]
+            position = climbing.climb(
+                objective, position, squared_distance=1e-3, noise=1e-3, steps=60, watch=objective.watch
+            )
     peak = _finish(objective, position)
     while (boundary := _nearest_boundary(coordinates, peak)) is not None:
         objective = Restricted(coordinates, *boundary)
@@ -70,6 +89,21 @@ def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = 
     return peak
 
 
+def _within_reach(coordinates: Coordinates, x: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """The start, with its random effects widened until no subject is too far out to be integrated."""
+    widening = np.where(free & (np.arange(len(x)) >= coordinates.first_entry), 2.0, 1.0)
+    for power in range(5):
+        if np.isfinite(coordinates.evaluate(wider := x * widening**power).value):
+            return wider
+    raise no_maximum(coordinates, x)
+
+
+def _refine(objective: Restricted, position: Position, budget: float) -> tuple[Position, float]:
+    coordinates = objective.coordinates
+    error = coordinates.likelihood.refine(coordinates.parameters(objective.expand(position.x)), budget)
+    return replace(position, at=objective(position.x)), error
+
+
 def _finish(objective: Restricted, position: Position) -> Peak:
     coordinates = objective.coordinates
     likelihood = coordinates.likelihood
@@ -77,11 +111,7 @@ def _finish(objective: Restricted, position: Position) -> Peak:
     allowed_shift = 0.01 if likelihood.subjects <= 10_000 else 0.1
     budget, noise = _BUDGET_SHARE * allowed, 0.1 * allowed + 1e-13 * abs(position.at.value)
 
-    def refine(position: Position) -> tuple[Position, float]:
-        error = likelihood.refine(coordinates.parameters(objective.expand(position.x)), budget)
-        return replace(position, at=objective(position.x)), error
-
-    position, error = refine(position)
+    position, error = _refine(objective, position, budget)
     tightenings = stalls = 0
     for _ in range(_ROUNDS):
         before = position
@@ -90,7 +120,7 @@ def _finish(objective: Restricted, position: Position) -> Peak:
             objective, position, squared_distance=_SQUARED_DISTANCE, noise=noise, steps=steps, watch=objective.watch
         )
         if position.at.value - before.at.value > 2 + likelihood.subjects / 1000:
-            position, error = refine(position)
+            position, error = _refine(objective, position, budget)
             continue
         finer = objective(position.x, finer=True)
         change = finer.gradient - position.at.gradient
@@ -104,7 +134,7 @@ def _finish(objective: Restricted, position: Position) -> Peak:
                 break
             position = replace(position, covariance=climbing.safe_inverse(information))
             if (higher := _leave_saddle(objective, position, information)) is not None:
-                position, error = refine(higher)
+                position, error = _refine(objective, higher, budget)
                 continue
             if _is_peak(position, information) and (accurate or not may_tighten):
                 # The finer rule's value and gradient are at hand, and better.
@@ -120,7 +150,7 @@ def _finish(objective: Restricted, position: Position) -> Peak:
                 break
         # Either the rule is too coarse, or no step was possible because the value and the gradient disagree.
         budget, tightenings = min(budget, error) / 3, tightenings + 1
-        position, error = refine(position)
+        position, error = _refine(objective, position, budget)
     raise no_maximum(coordinates, objective.expand(position.x))
 
 

@@ -7,15 +7,15 @@ import numpy as np
 from twopart.errors import FitError
 from twopart.estimation import climbing
 from twopart.estimation.coordinates import Coordinates
-from twopart.estimation.maximum import Peak, maximise
+from twopart.estimation.maximum import Peak, evaluation_cost, maximise
 from twopart.estimation.problem import Problem
 from twopart.estimation.start import start_values
 
 # The standard error of the change in a log variance for one SD of a covariate.
 _WEAK_STANDARD_ERROR = 0.4
 _RESTARTS = 8
-# In units of `Rule.costs`: a few seconds. Counting work rather than time keeps the result reproducible.
-_MOST_COST = 4e8
+# In units of `Rule.costs`: about a second.
+_MOST_COST = 1e8
 _LEAST_GAIN = 1e-3
 
 
@@ -24,7 +24,7 @@ def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
     first_rules, start = list(likelihood.rules), start_values(coordinates)
     peak = maximise(coordinates, start)
     spreads, best_rules = _spreads_of_starts(coordinates, peak), likelihood.rules
-    random, cost = np.random.default_rng(0), _cost(problem, 0)
+    random, cost = np.random.default_rng(0), likelihood.evaluations * evaluation_cost(likelihood)
     for _ in range(_RESTARTS if spreads.any() else 0):
         if cost > _MOST_COST:
             break
@@ -33,14 +33,9 @@ def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
             other = maximise(coordinates, start + spreads * random.normal(size=len(start)))
             if other.accurate and other.value > peak.value + peak.error + _LEAST_GAIN:
                 peak, best_rules = other, likelihood.rules
-        cost += _cost(problem, evaluations)
+        cost += (likelihood.evaluations - evaluations) * evaluation_cost(likelihood)
     likelihood.rules = best_rules
     return coordinates, peak
-
-
-def _cost(problem: Problem, earlier_evaluations: int) -> float:
-    likelihood = problem.likelihood
-    return (likelihood.evaluations - earlier_evaluations) * sum(float(rule.costs.sum()) for rule in likelihood.rules)
 
 
 def _spreads_of_starts(coordinates: Coordinates, peak: Peak) -> np.ndarray:
