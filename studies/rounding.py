@@ -50,7 +50,7 @@ def shifts(recording: Recording, family: str, subjects: int, seed: int, rounding
     return ((rounded.params - exact.params) / rounded.bse)[VARIANCES].to_numpy()
 
 
-def run(data_sets: int = 5, subjects: int = 500, seed: int = 0) -> None:
+def run(data_sets: int = 10, subjects: int = 500, seed: int = 0) -> None:
     """Print the shift of whichever variance moves most, on average and at worst."""
     rows = []
     for name, recording in RECORDINGS.items():

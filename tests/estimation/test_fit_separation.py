@@ -75,7 +75,7 @@ def test_complete_separation_names_only_the_term_that_does_it():
     assert occurrence_profile(data, ["Intercept", "score", "day"], "score", low, False) == pytest.approx(
         -1.92, abs=0.03
     )
-    with pytest.raises(tp.InputError, match="Complete separation.* from score in every row"):
+    with pytest.raises(tp.InputError, match=r"Complete separation.* from score in every row"):
         tp.Model("y ~ score + day + (1 | id)", data).fit()
 
 

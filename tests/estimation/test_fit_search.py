@@ -1,0 +1,59 @@
+"""Small cases of each way in which the search for a maximum has failed on random models."""
+
+import numpy as np
+import pytest
+from fit_support import SCENARIO, diary
+
+import twopart as tp
+from studies import stress
+from twopart.estimation import climbing, maximum, restarts
+from twopart.estimation.climbing import Position
+from twopart.estimation.likelihood import Evaluation
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_guess_stays_positive_definite_along_a_flat_ring_with_a_faulty_gradient(seed):
+    random = np.random.default_rng(seed)
+
+    def ring(x, *, outer=False, finer=False):
+        miss = x @ x - 1
+        return Evaluation(-500 * miss**2, -2000 * miss * x + 0.02 * np.array([-x[1], x[0], 0.0]))
+
+    x = random.normal(size=3)
+    end = climbing.climb(
+        ring, Position(x, ring(x), np.eye(3)), squared_distance=0.0, noise=1e-2, steps=300, watch=lambda _: None
+    )
+    spectrum = np.linalg.eigvalsh(end.covariance)
+    assert 0 < spectrum[0] < spectrum[-1] < 1e6
+
+
+def test_a_flat_direction_across_the_axes_is_measured_as_flat():
+    axes = np.linalg.qr(np.random.default_rng(0).normal(size=(4, 4)))[0]
+    information = axes * [0.0, 300, 1000, 4000] @ axes.T
+
+    def bent(x, *, outer=False, finer=False):
+        return Evaluation(0.0, -information @ x + 2e4 * axes[:, 1:] @ (x @ axes[:, 1:]) ** 2)
+
+    found = climbing.observed_information(bent, Position(np.zeros(4), bent(np.zeros(4)), np.eye(4)))
+    assert abs(np.linalg.eigvalsh(found)[0]) < climbing.FLAT / 100
+
+
+def test_restarts_find_the_higher_maximum_of_a_weak_between_model(monkeypatch):
+    scenario, data = stress.draw_case(17, weak=True)
+    model = scenario.model(data)
+    highest = model.fit().llf
+    monkeypatch.setattr(restarts, "_RESTARTS", 0)
+    assert highest > model.fit().llf + 0.05
+
+
+def test_a_between_model_that_runs_away_is_named():
+    scenario, data = stress.draw_case(34, weak=True)
+    with pytest.raises(tp.FitError, match=r"between model for occurrence \(x\)"):
+        scenario.model(data).fit()
+
+
+def test_the_search_ends_when_its_work_is_spent(monkeypatch):
+    monkeypatch.setattr(maximum, "_COST_FOR_ANY_FIT", 0)
+    monkeypatch.setattr(maximum, "_CHEAP_EVALUATIONS_A_PARAMETER", 0.1)
+    with pytest.raises(tp.FitError, match="No maximum"):
+        SCENARIO.model(diary()).fit()
