@@ -115,4 +115,9 @@ def _describe_intervals(intervals: Intervals, rows: np.ndarray, family: Family) 
     centre = outcome[:, col.CENTRE] = (mass * middle).sum(axis=1) / total
     outcome[:, col.BLUR] = (mass * (length**2 / 12 + (middle - centre[:, None]) ** 2)).sum(axis=1) / total
     outcome[:, col.LOG_JACOBIAN] = np.log(total)
+    near, far = centre[:, None] - high, centre[:, None] - high + length
+    near_power, far_power = weight * near**2 / 2, weight * far**2 / 2
+    for k in range(2, col.LAST_MOMENT + 1):
+        near_power, far_power = near_power * near / (k + 1), far_power * far / (k + 1)
+        outcome[:, col.MOMENTS + k - 2] = (far_power - near_power).sum(axis=1) / total
     return outcome

@@ -14,8 +14,10 @@ YES, NO = 0, 1
 COUNT, CENTRE, BLUR, SPREAD, LOG_JACOBIAN = 0, 1, 2, 3, 4
 # A count has no SPREAD, and keeps its value there.
 TALLY = SPREAD
-# Rounded amounts add the bounds of all their intervals together, then (low, high, weight) for each interval.
-LOWEST, HIGHEST, INTERVALS = 5, 6, 7
+# Rounded amounts add the bounds of all their intervals together; those intervals' moments E[(CENTRE − t)ᵏ] / k!
+# from k = 2 to LAST_MOMENT; and then (low, high, weight) for each interval.
+LOWEST, HIGHEST, MOMENTS, LAST_MOMENT = 5, 6, 7, 8
+INTERVALS = MOMENTS + LAST_MOMENT - 1
 UNBOUNDED = -1e30
 
 # Work that a link or a family reads (the predictors) and writes (the rest).

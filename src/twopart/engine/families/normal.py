@@ -3,20 +3,52 @@
 import numpy as np
 
 from twopart.engine import columns as col
+from twopart.engine.compiling import inline
 from twopart.engine.families.base import Array, Family, special
-from twopart.engine.lanes import any_of, at_least, magnitude, splat, where
+from twopart.engine.lanes import Lanes, any_of, at_least, magnitude, splat, where
 from twopart.engine.special import LOG_ROOT_TWO_PI, exp, log, mills_ratio
 from twopart.engine.tables import Table
+
+_PER_SD, _HALF_VARIANCE, _REACH_IN_SDS = col.PREPARED, col.PREPARED + 1, col.PREPARED + 2
+# The series errs by about the tenth power of this over 11!, times the widest interval's share: under 1e-5.
+_NARROW = 1.8
 
 
 def _prepare(size: int, data: Table, work: Table) -> None:
     for cell in range(size):
-        work[cell, col.PREPARED] = exp(-0.5 * work[cell, col.SCALE])
+        per_sd = work[cell, _PER_SD] = exp(-0.5 * work[cell, col.SCALE])
+        work[cell, _HALF_VARIANCE] = 0.5 / (per_sd * per_sd)
+        centre = data[cell, col.CENTRE]
+        work[cell, _REACH_IN_SDS] = per_sd * at_least(centre - data[cell, col.LOWEST], data[cell, col.HIGHEST] - centre)
+
+
+@inline
+def _narrow_density(data: Table, work: Table, cell: int, residual: Lanes, precision: Lanes) -> None:
+    """The density's Taylor series about the centre, averaged over the intervals: a third of the cost of their CDFs."""
+    slope, count = residual * precision, data[cell, col.COUNT]
+    # Hermite polynomials: the density's k-th, next and next but one derivatives by location, over the density.
+    here, following = slope, slope * slope - precision
+    after = slope * following - 2.0 * precision * here
+    mass, by_location, curvature = splat(1.0), here, following
+    for k in range(2, col.LAST_MOMENT + 1):
+        here, following, after = following, after, slope * after - (k + 1.0) * precision * following
+        moment = data[cell, col.MOMENTS + k - 2]
+        mass += moment * here
+        by_location += moment * following
+        curvature += moment * after
+    constant, share = data[cell, col.LOG_JACOBIAN] - LOG_ROOT_TWO_PI, count / mass
+    work[cell, col.VALUE] = count * (constant - 0.5 * (work[cell, col.SCALE] + residual * slope) + log(mass))
+    work[cell, col.DERIVATIVE + col.LOCATION] = share * by_location
+    work[cell, col.DERIVATIVE + col.SCALE] = share * curvature * work[cell, _HALF_VARIANCE]
 
 
 def _interval_density(size: int, data: Table, work: Table) -> None:
     for cell in range(size):
-        location, per_sd, count = work[cell, col.LOCATION], work[cell, col.PREPARED], data[cell, col.COUNT]
+        location, per_sd, count = work[cell, col.LOCATION], work[cell, _PER_SD], data[cell, col.COUNT]
+        work[cell, col.CURVATURE], residual = count, data[cell, col.CENTRE] - location
+        if not any_of(work[cell, _REACH_IN_SDS] * at_least(magnitude(residual) * per_sd, 2.4) > _NARROW):
+            _narrow_density(data, work, cell, residual, per_sd * per_sd)
+            continue
         # Densities are relative to the highest that the intervals reach, so that a far tail cannot underflow.
         gap = per_sd * at_least(at_least(data[cell, col.LOWEST] - location, location - data[cell, col.HIGHEST]), 0.0)
         log_peak = -0.5 * gap * gap
@@ -37,7 +69,6 @@ def _interval_density(size: int, data: Table, work: Table) -> None:
         share = count / mass
         work[cell, col.DERIVATIVE + col.LOCATION] = share * by_location * per_sd
         work[cell, col.DERIVATIVE + col.SCALE] = 0.5 * share * by_scale
-        work[cell, col.CURVATURE] = count
 
 
 def _describe(amounts: Array, cell: Array, counts: Array) -> tuple[Array, Array, Array, Array]:
