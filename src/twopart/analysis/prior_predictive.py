@@ -1,27 +1,37 @@
 """What the priors say about the data before the data are seen."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.simulation import simulate
-from twopart.analysis.uncertainty import thinned
+from twopart.analysis.simulation import Seed, generator, simulate
 from twopart.errors import InputError
-from twopart.estimation.bayes.sampling import Settings, sample
+from twopart.estimation.bayes.choosing_priors import choose_prior
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.coordinates import reported_values
+from twopart.estimation.identification import check_identified
+from twopart.estimation.problem import make_problem
 from twopart.limits import MAX_DRAWS
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
-_CHAINS = 2
+
+def prior_draws(spec: Specification, rows: Rows, priors: Any, draws: int, random: np.random.Generator) -> np.ndarray:
+    """(draws, parameters), independent of each other."""
+    chunks = Chunks(spec, rows)
+    check_identified(chunks)
+    problem = make_problem(chunks, separate=False)
+    prior = choose_prior(problem, priors)[0]
+    return reported_values(problem, np.array([prior.space.expand(prior.draw(random))[0] for _ in range(draws)]))
 
 
-def prior_predictive(spec: Specification, rows: Rows, priors: Any, draws: int, seed: int | None) -> pd.DataFrame:
-    if isinstance(draws, bool) or not isinstance(draws, int) or not 1 <= draws <= MAX_DRAWS:
+def prior_predictive(spec: Specification, rows: Rows, priors: Any, draws: int, seed: Seed) -> pd.DataFrame:
+    if isinstance(draws, bool) or not isinstance(draws, Integral) or not 1 <= draws <= MAX_DRAWS:
         raise InputError(f"draws must be a whole number from 1 to {MAX_DRAWS:,}, not {draws!r}.")
-    # The sampler draws from any prior, bounded or joint, with no second implementation of each.
-    prior = sample(spec, rows, priors, Settings(max(draws, 500), _CHAINS, seed, progress=False), data=False)
-    random, order = np.random.default_rng(prior.seed), np.argsort(rows.position)
+    random, order = generator(seed), np.argsort(rows.position)
     with np.errstate(over="ignore"):
-        responses = np.array([simulate(spec, rows, values, random)[order] for values in thinned(prior, draws)])
+        parameters = prior_draws(spec, rows, priors, draws, random)
+        responses = np.array([simulate(spec, rows, values, random)[order] for values in parameters])
     return pd.DataFrame(responses.T, index=rows.index[order], columns=pd.RangeIndex(draws, name="draw"))

@@ -1,6 +1,6 @@
 """From what the user passes as `priors=` to a joint prior and its description."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -10,32 +10,40 @@ from twopart.engine.families import get_family
 from twopart.errors import InputError
 from twopart.estimation.bayes import defaults
 from twopart.estimation.bayes.distributions import LKJ, Earlier, Normal, StudentT
-from twopart.estimation.bayes.earlier import earlier_terms
+from twopart.estimation.bayes.earlier import earlier_notes, earlier_terms
 from twopart.estimation.bayes.prior import InverseWishart, Prior, Term
 from twopart.estimation.bayes.space import Space
 from twopart.estimation.problem import Problem
-from twopart.spec.specification import INTERCEPT
+from twopart.spec.layout import effect_name
+from twopart.spec.specification import INTERCEPT, PARTS
 
 Words = tuple[tuple[str, str, str], ...]
 _PAPER_SD = 10.0
 
 
-def choose_prior(problem: Problem, priors: Any) -> tuple[Prior, Words]:
-    """`priors` is None, "paper", an `Earlier` holding an estimate, or a mapping by part or by (part, term)."""
+def choose_prior(problem: Problem, priors: Any) -> tuple[Prior, Words, list[str]]:
+    """The prior, its description, and notes on it.
+
+    `priors` is None, "paper", an `Earlier` holding an estimate, or a mapping by part or by (part, term).
+    """
     if isinstance(priors, Earlier):
-        choice = _Choice(Space(problem, centred=False))
+        choice = _Choice(Space(problem))
         choice.terms, choice.words = earlier_terms(choice.space, priors.result, priors.discount)
-        return choice.finish(LKJ(defaults.LKJ_ETA))
+        return *choice.finish(LKJ(defaults.LKJ_ETA)), earlier_notes(problem, priors.result)
     if isinstance(priors, str) and priors == "paper":
-        return _paper(problem)
+        return *_paper(problem), []
     if priors is not None and not isinstance(priors, Mapping):
         raise InputError(
             f'priors must be "paper", an earlier fit or posterior, or a dict such as {{"amount": Normal(0, 1)}}, '
             f"not {priors!r}."
         )
-    stated = _check_names(problem, priors or {})
-    about_effects = any(part.startswith(("sd_", "between_", "correlation")) for part, _ in stated)
-    choice = _Choice(Space(problem, centred=not about_effects))
+    return *_stated(problem, _check_names(problem, priors or {})), []
+
+
+def _stated(problem: Problem, stated: dict[tuple[str, str | None], Any]) -> tuple[Prior, Words]:
+    # A statement about a part's variances is about the effects as they are reported, so those cannot be centred.
+    named = {part for part, _ in stated}
+    choice = _Choice(Space(problem, centred=[part for part in PARTS if not named & {f"sd_{part}", f"between_{part}"}]))
     # The more specific statement wins: a term's own prior, then an SD's, then a whole part's.
     for position, name in enumerate(problem.layout.names):
         if name in stated:
@@ -50,7 +58,7 @@ def choose_prior(problem: Problem, priors: Any) -> tuple[Prior, Words]:
 
 
 def _paper(problem: Problem) -> tuple[Prior, Words]:
-    spec, choice = problem.spec, _Choice(Space(problem, centred=False))
+    spec, choice = problem.spec, _Choice(Space(problem))
     family = get_family(spec.arguments.family)
     # The paper's amounts are logs. Others have units, which its widths must follow to stay wide.
     unit = 1.0 if family.positive else float(np.sqrt(np.mean(problem.chunks.rows.y**2)))
@@ -115,7 +123,14 @@ class _Choice:
     def set_sd(self, effect: int, prior: StudentT) -> None:
         if not any(position in self.words for position in self._level_positions(effect)):
             self.terms.append(Term(*self.space.log_sd_of(effect), prior, logged=True))
-            self.sds[effect] = str(prior)
+            self.sds[effect] = f"{prior}{self._where(effect)}"
+
+    def _where(self, effect: int) -> str:
+        """Where an SD's prior holds, if that makes a difference."""
+        if effect in self.layout.slopes:
+            return " with the slopes' covariates made uncorrelated" * self.space.is_mixed(effect)
+        varies = self.problem.bases[f"between_{self.problem.spec.effects[effect].part}"].rank > 0
+        return defaults.AT_THE_MEANS * (varies or self.space.is_mixed(effect))
 
     def finish(self, correlations: LKJ | InverseWishart) -> tuple[Prior, Words]:
         spec = self.problem.spec
@@ -127,13 +142,21 @@ class _Choice:
         words = [(*self.layout.names[k], text) for k, text in sorted(self.words.items())]
         words += [(f"sd_{spec.effects[k].part}", spec.effects[k].term, text) for k, text in self.sds.items() if text]
         if isinstance(correlations, InverseWishart):
-            size, scales = self.space.block_sizes.max(initial=0), ", ".join(f"{s:.3g}" for s in correlations.scales)
-            words += [("covariance", "all effects", f"InverseWishart({max(size, 2)} df, diag({scales}))")] * bool(size)
+            words += self._wishart_words(correlations)
             return Prior(self.space, self.terms, correlations), tuple(words)
         if any(position in self.words for position in self.layout.correlations.values()):
             return Prior(self.space, self.terms, None), tuple(words)
-        words += [("correlation", "all effects", str(correlations))] * bool(self.layout.correlations)
+        where = " with the slopes' covariates centred" * any(map(self.space.is_mixed, range(len(spec.effects))))
+        words += [("correlation", "all effects", f"{correlations}{where}")] * bool(self.layout.correlations)
         return Prior(self.space, self.terms, correlations.eta), tuple(words)
+
+    def _wishart_words(self, prior: InverseWishart) -> Iterator[tuple[str, str, str]]:
+        effects, scales = self.problem.spec.effects, prior.scales[np.argsort(self.space.order)]
+        for block in dict.fromkeys(effect.block for effect in effects):
+            members = [k for k, effect in enumerate(effects) if effect.block == block]
+            diagonal, where = ", ".join(f"{scales[k]:.3g}" for k in members), max(map(self._where, members))
+            text = f"InverseWishart({max(len(members), 2)} df, diag({diagonal})){where}"
+            yield "covariance", ", ".join(effect_name(effects[k]) for k in members), text
 
     def _default_coefficients(self, name: str) -> None:
         span = self.layout.slices[name]
@@ -142,19 +165,6 @@ class _Choice:
         )
         found = defaults.coefficient_priors(self.problem, name, wanted) if wanted.any() else []
         self.terms += [Term(row @ self._rows[span], row @ self._shifts[span], prior) for row, prior in found]
-        if not found:
-            return
-        # Each coefficient's own spread under that joint prior. A level is stated where it is set, at the means.
-        columns = np.array(self.problem.spec.designs[name].columns)
-        centred = [(row, prior) for row, prior in found if not row[columns == INTERCEPT].any()]
-        slopes = wanted & (columns != INTERCEPT)
-        if centred and slopes.any():
-            whitened = np.array([row[slopes] / prior.scale for row, prior in centred])
-            sizes = np.linalg.norm(whitened, axis=0)
-            root = np.linalg.pinv(whitened / sizes) / sizes[:, None]
-            means = root @ [prior.location / prior.scale for _, prior in centred]
-            for j, mean, sd in zip(np.flatnonzero(slopes), means, np.linalg.norm(root, axis=1), strict=True):
-                self.words[span.start + j] = str(Normal(mean, sd))
-        if len(centred) < len(found):
-            where = " at the covariates' means" * (len(columns) > 1)
-            self.words[span.start + int(np.argmax(columns == INTERCEPT))] = f"{found[0][1]}{where}"
+        if found:
+            described = defaults.describe_coefficients(self.problem, name, wanted, found)
+            self.words |= {span.start + j: text for j, text in described.items()}

@@ -1,5 +1,6 @@
 """Whether draws can be trusted, by ArviZ's diagnostics."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 
@@ -9,6 +10,9 @@ LARGEST_R_HAT = 1.01
 LEAST_ESS = 400
 # A stray divergence in thousands of draws moves no summary by a noticeable part of its Monte Carlo error.
 LARGEST_DIVERGING_SHARE = 0.001
+
+_MEASURED: dict[tuple[int, bytes], tuple[float, ...]] = {}
+_MOST_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True)
@@ -22,24 +26,31 @@ class Mixing:
 
 
 def measure_mixing(draws: np.ndarray) -> Mixing:
-    """`draws` is (chains, draws, parameters)."""
+    """`draws` is (chains, draws, parameters). A parameter's draws are measured once, however many tables show them."""
+    if len(_MEASURED) > _MOST_REMEMBERED:
+        _MEASURED.clear()
+    found = []
+    for series in np.ascontiguousarray(np.moveaxis(draws, -1, 0)):
+        key = len(series), hashlib.sha256(series).digest()
+        found.append(_MEASURED.get(key) or _MEASURED.setdefault(key, _measure(series)))
+    return Mixing(*np.array(found).T)
+
+
+def _measure(series: np.ndarray) -> tuple[float, ...]:
     from arviz_stats.base import array_stats
 
-    varies = np.ptp(draws, axis=(0, 1)) > 0
-    series = np.moveaxis(draws[..., varies], -1, 0)
+    if not np.ptp(series) > 0:
+        return (math.nan,) * 4
     # Standardised, because ArviZ takes a range below 1e-15 for a constant.
-    sds = series.std(axis=(1, 2))
-    series = (series - series.mean(axis=(1, 2), keepdims=True)) / sds[:, None, None]
-    halves = series if len(draws) > 1 else series[..., : draws.shape[1] // 2 * 2].reshape(len(series), 2, -1)
-    found = np.full((4, len(varies)), np.nan)
-    if varies.any():
-        found[:, varies] = (
-            array_stats.rhat(halves),
-            array_stats.ess(series, method="bulk"),
-            array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
-            array_stats.mcse(series) * sds,
-        )
-    return Mixing(*found)
+    sd = series.std()
+    series = (series - series.mean()) / sd
+    halves = series if len(series) > 1 else series[0, : series.shape[1] // 2 * 2].reshape(2, -1)
+    return (
+        float(array_stats.rhat(halves)),
+        float(array_stats.ess(series, method="bulk")),
+        float(array_stats.ess(series, method="tail", prob=(0.05, 0.95))),
+        float(array_stats.mcse(series) * sd),
+    )
 
 
 def minimum_ess(parameters: int) -> int:

@@ -1,13 +1,17 @@
 """An earlier result as a prior: a joint normal on the coefficients, log variances and partial correlations."""
 
 import numpy as np
+from scipy.special import polygamma
 
 from twopart.errors import InputError
+from twopart.estimation.bayes.defaults import LKJ_ETA
 from twopart.estimation.bayes.distributions import Normal
 from twopart.estimation.bayes.prior import Term
 from twopart.estimation.bayes.space import Space
-from twopart.estimation.estimate import Chains, Estimate, Maximum, Status
+from twopart.estimation.estimate import Chains, Estimate, Maximum, Status, describe_sample
+from twopart.estimation.problem import Problem
 from twopart.spec.specification import Specification
+from twopart.wording import listed
 
 
 def _check_same_meaning(before: Specification, now: Specification) -> None:
@@ -24,6 +28,32 @@ def _check_same_meaning(before: Specification, now: Specification) -> None:
         old = before.codings.get(text, coding)
         if old.levels[0] != coding.levels[0] or (coding.contrasts and old != coding):
             raise InputError(f"{text} has another reference level or coding in the earlier result. Use the same one.")
+
+
+def earlier_notes(problem: Problem, earlier: Estimate) -> list[str]:
+    found = []
+    if earlier.sample.fingerprint == describe_sample(problem.spec, problem.chunks.rows).fingerprint:
+        found.append(
+            "The earlier result is of these same responses. They count twice, so the intervals are too narrow."
+        )
+    before = {
+        name for name, status in zip(earlier.layout.names, earlier.status, strict=True) if status != Status.ALIASED
+    }
+    now = {name for name, aliased in zip(problem.layout.names, problem.aliased, strict=True) if not aliased}
+    if differing := [f"{term} ({part})" for part, term in sorted(before ^ now) if part != "correlation"]:
+        found.append(
+            f"Only one of this model and the earlier one estimates {listed(differing)}. The prior matches the other "
+            "parameters by name, so check that they mean the same in both."
+        )
+    return found
+
+
+def _with_default_correlations(space: Space, centre: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A fit holds no prior. Add a normal in place of LKJ's, the one default that moves estimates noticeably."""
+    sds = np.sqrt(polygamma(1, space.lkj_powers(LKJ_ETA)) / 2)
+    partials = slice(len(centre) - len(sds), None)
+    gain = root @ root[partials].T @ np.linalg.inv(root[partials] @ root[partials].T + np.diag(sds**2))
+    return centre - gain @ centre[partials], np.column_stack([root - gain @ root[partials], gain * sds])
 
 
 def earlier_terms(space: Space, earlier: Estimate, discount: float) -> tuple[list[Term], dict[int, str]]:
@@ -54,6 +84,8 @@ def earlier_terms(space: Space, earlier: Estimate, discount: float) -> tuple[lis
     if root.shape[1] < len(root):
         raise InputError("The earlier result has too few draws or subjects to say how its parameters vary together.")
     root = root / np.sqrt(1 - discount)
+    if whole and isinstance(earlier, Maximum):
+        centre, root = _with_default_correlations(space, centre, root)
 
     rows, shifts = (each[linear] for each in space.linear_values())
     if whole:

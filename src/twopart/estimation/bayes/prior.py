@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from twopart.estimation.bayes.distributions import StudentT
 from twopart.estimation.bayes.space import Space
@@ -36,15 +37,15 @@ class Prior:
         self._logged = np.array([term.logged for term in terms], dtype=bool)
         table = [(d.df, d.location, d.scale, d.lower, d.upper) for d in (term.distribution for term in terms)]
         df, self._locations, self._scales, lower, upper = np.array(table, dtype=float).reshape(-1, 5).T
-        self._df = np.minimum(df, _NORMAL_DF)
+        self._df, self._ends = np.minimum(df, _NORMAL_DF), (np.array([lower, upper]) - self._locations) / self._scales
         with np.errstate(divide="ignore"):
             self.lower, self.upper = (np.where(self._logged, np.log(np.maximum(b, 0)), b) for b in (lower, upper))
 
         # The density has a factor (1 − ρ²)^power for each partial correlation, and exp(slope · x).
-        sizes = space.block_sizes[space.pairs[0]]
-        self._jacobian_powers = np.zeros(len(sizes)) if correlations is None else (sizes - space.conditioned) / 2
+        self._jacobian_powers = space.lkj_powers(1.0) * (correlations is not None)
         self._jacobian_slopes = self._logged @ self.rows
-        self._powers, self._slopes, self._wishart = np.zeros(len(sizes)), np.zeros(space.size), None
+        self._powers, self._slopes, self._wishart = np.zeros(len(space.pairs[0])), np.zeros(space.size), None
+        self._eta = None if isinstance(correlations, InverseWishart) else correlations
         if isinstance(correlations, InverseWishart):
             self._wishart, exponents = correlations.scales, np.maximum(space.block_sizes, 2) + space.block_sizes + 1
             self._powers = -exponents[space.pairs[0]] / 2
@@ -72,6 +73,35 @@ class Prior:
         weighted = inverse * self._wishart
         by_factor = inverse.T @ weighted @ inverse.T
         return value - (weighted * inverse).sum() / 2, jacobian, gradient, np.r_[np.zeros(first), by_factor.ravel()]
+
+    def draw(self, random: np.random.Generator) -> np.ndarray:
+        """An exact draw. The terms determine the coordinates that the prior of the correlations leaves open."""
+        space, x = self.space, np.full(self.space.size, np.nan)
+        if self._wishart is not None:
+            factor = self._draw_wishart_factor(self._wishart, random)
+            sds, back = np.linalg.norm(factor, axis=1), np.argsort(space.order)
+            x[space.log_sds] = np.log(sds / np.diag(space.transform))
+            x[space.partials] = space.partials_of((factor @ factor.T / np.outer(sds, sds))[np.ix_(back, back)])
+        elif self._eta is not None:
+            powers = space.lkj_powers(self._eta)
+            x[space.partials] = np.log(random.gamma(powers) / random.gamma(powers)) / 2
+        # Shares keep their precision only in the lower tail, so an interval in the upper one is mirrored.
+        sides = np.where(self._ends[0] > 0, -1.0, 1.0)
+        low, high = special.stdtr(self._df, sides * self._ends)
+        shares = low + (high - low) * random.random(len(low))
+        linear = self._locations + self._scales * sides * special.stdtrit(self._df, shares)
+        linear[self._logged] = np.log(linear[self._logged])
+        free = np.isnan(x)
+        x[free] = np.linalg.solve(self.rows[:, free], linear - self.shifts - self.rows[:, ~free] @ x[~free])
+        return x
+
+    def _draw_wishart_factor(self, scales: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """The inverse of Bartlett's factor of the precision, with the effects taken last to first."""
+        space, sizes = self.space, self.space.block_sizes
+        earlier = np.bincount(space.pairs[0], minlength=space.effects)
+        bartlett = np.diag(np.sqrt(random.chisquare(np.maximum(sizes, 2) - sizes + earlier + 1)))
+        bartlett[space.pairs] = random.standard_normal(len(space.pairs[0]))
+        return np.sqrt(scales)[:, None] * np.linalg.inv(bartlett)
 
     def curvature(self) -> np.ndarray:
         """Roughly minus the Hessian, to start from."""

@@ -2,7 +2,6 @@
 
 import math
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,29 +9,26 @@ from typing import Any
 import numpy as np
 
 from twopart.engine import threads
-from twopart.errors import FitError, InputError
-from twopart.estimation import notes
-from twopart.estimation.bayes import convergence, nuts
+from twopart.errors import InputError
+from twopart.estimation.bayes import convergence, notes, nuts, quadrature
 from twopart.estimation.bayes.chains import Runner
 from twopart.estimation.bayes.choosing_priors import choose_prior
 from twopart.estimation.bayes.density import Density, find_mode
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.coordinates import reported_values
-from twopart.estimation.diagnosis import identical_amounts_advice, subjects_with_identical_amounts
 from twopart.estimation.estimate import Chains, Status, describe_sample
 from twopart.estimation.identification import check_identified
-from twopart.estimation.problem import Problem, make_problem, separation_of
+from twopart.estimation.notes import alias_notes
+from twopart.estimation.problem import make_problem
 from twopart.limits import MAX_CHAINS, MAX_DRAWS
-from twopart.progress import progress_bar
+from twopart.progress import Bar, progress_bar
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
-from twopart.wording import counted, listed
 
-# Only an error that varies between draws matters. Its SD bounds how far any mean is off, in posterior SDs.
-_QUADRATURE_SD = 0.025
-_DRAWS_CHECKED = 16
 _STRICTER_ACCEPTANCES = (0.95, 0.99)
-_RUNAWAY_SCALE_SD = 12.0
+_REFINEMENTS = _RETUNINGS = 2
+# Chains whose ESS is below this share of their draws gain more from new tuning than from more draws.
+_SLOW_MIXING = 0.05
 
 
 @dataclass(frozen=True)
@@ -55,143 +51,132 @@ class Settings:
                 other = ', or "paper"' * (name == "min_ess")
                 raise InputError(f"{name} must be a whole number from {least:,} to {most:,}{other}, not {value!r}.")
 
+    def least_ess(self, parameters: int) -> int:
+        asked = convergence.minimum_ess(parameters) if self.min_ess == "paper" else int(self.min_ess or 0)
+        return max(asked, convergence.LEAST_ESS)
+
+    def most_draws(self, least_ess: int) -> int:
+        return self.max_draws or min(8 * max(self.draws, math.ceil(least_ess / self.chains)), MAX_DRAWS)
+
 
 @threads.serial_blas()
-def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings, *, data: bool = True) -> Chains:
-    """Draws from the posterior, or without `data` from the prior."""
+def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> Chains:
     chunks = Chunks(spec, rows)
     check_identified(chunks)
+    notes.check_not_clustered(spec)
     problem = make_problem(chunks, separate=False)
-    prior, words = choose_prior(problem, priors)
-    density, seed = Density(prior, data=data), secrets.randbits(32) if settings.seed is None else int(settings.seed)
-    quadrature = _Quadrature(density, active=data)
-    watch = _runaway_watch(density) if data else lambda x: None
-    sampled = ~problem.aliased
-    least_ess = convergence.minimum_ess(int(sampled.sum())) if settings.min_ess == "paper" else settings.min_ess
-    least_ess = max(int(least_ess or 0), convergence.LEAST_ESS)
-    most_draws = settings.max_draws or min(8 * max(settings.draws, math.ceil(least_ess / settings.chains)), MAX_DRAWS)
+    prior, words, prior_notes = choose_prior(problem, priors)
+    seed = secrets.randbits(32) if settings.seed is None else int(settings.seed)
+    with progress_bar("sampling", 0, settings.progress) as bar:
+        run = _Run(Density(prior), settings, seed, bar)
+        complaints = run.until_converged()
 
-    with progress_bar("sampling", settings.draws * settings.chains, settings.progress) as bar:
+    status = np.array([Status.ALIASED if each else Status.FREE for each in problem.aliased], dtype=object)
+    found = [notes.failure_note(complaints, run.length)] if complaints else []
+    found += [*alias_notes(problem, status), *prior_notes, *notes.data_notes(problem)]
+    return Chains(
+        spec=spec,
+        sample=describe_sample(spec, rows),
+        values=run.draws.mean(axis=(0, 1)),
+        status=tuple(status),
+        converged=not complaints,
+        quadrature_error=run.quadrature_error,
+        notes=tuple(found),
+        aliases=problem.aliases(),
+        draws=run.draws,
+        statistics=run.statistics(),
+        priors=words,
+        seed=seed,
+        warmup=run.warmup,
+    )
+
+
+class _Run:
+    """Warms the chains up, and then mends or lengthens them until nothing is wrong or nothing is left to try."""
+
+    def __init__(self, density: Density, settings: Settings, seed: int, bar: Bar) -> None:
+        self._density, self._problem, self._settings = density, density.space.problem, settings
+        self._least_ess = settings.least_ess(int((~self._problem.aliased).sum()))
+        self._acceptances, self._refinements, self._retunings = list(_STRICTER_ACCEPTANCES), _REFINEMENTS, _RETUNINGS
+        self._quadrature, watch = quadrature.Quadrature(density), notes.runaway_watch(density)
 
         def on_draw(x: np.ndarray) -> None:
             watch(x)
             bar.advance()
 
-        runner = Runner(
-            density, *find_mode(density, quadrature.budget, watch), settings.chains, seed, on_draw, bar.extend
-        )
-        quadrature.tighten(runner.warm_up(), runner.whitening.centre)
-        points, statistics = runner.run(settings.draws)
-        stricter, refinements = list(_STRICTER_ACCEPTANCES), 2
+        # The bar counts the kept draws from the start, so that it does not fill up during warm-up.
+        bar.extend(settings.draws * settings.chains)
+        mode, covariance = find_mode(density, self._quadrature.budget, watch)
+        self._bar = bar
+        self._runner = Runner(density, mode, covariance, settings.chains, seed, on_draw, bar.extend)
+        self._quadrature.tighten(self._runner.warm_up(), self._runner.whitening.centre)
+        self._keep(*self._runner.run(settings.draws))
+
+    @property
+    def length(self) -> int:
+        return self._points.shape[1]
+
+    @property
+    def warmup(self) -> int:
+        return self._runner.warmup
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        recorded = {name: self._statistics[..., k] for k, name in enumerate(nuts.STATISTICS)}
+        return recorded | {"log_prior": np.apply_along_axis(self._density.log_prior, -1, self._points)}
+
+    def until_converged(self) -> list[str]:
+        """Returns what is still wrong."""
         while True:
-            flat = points.reshape(-1, points.shape[-1])
-            diverging = statistics[..., nuts.STATISTICS.index("diverging")]
-            error = quadrature.error(flat)
-            if (coarse := error > 2 * _QUADRATURE_SD and refinements) or (
-                diverging.mean() > convergence.LARGEST_DIVERGING_SHARE and stricter
-            ):
-                # Either cure changes the chains' rules, so the draws so far only serve as warm-up.
-                runner.warmup += points.shape[1]
-                if coarse:
-                    refinements -= 1
-                    quadrature.tighten(flat, runner.whitening.centre)
-                else:
-                    runner.target_acceptance = stricter.pop(0)
-                    runner.rewhiten(flat)
-                    runner.tune_step()
-                bar.extend(settings.draws * settings.chains)
-                points, statistics = runner.run(settings.draws)
+            if self._mend():
+                # A cure changes the chains' rules, so the draws so far only serve as warm-up.
+                self._runner.warmup += self.length
+                self._keep(*self._draw(self._settings.draws))
                 continue
-            parameters = np.array([density.parameters(x) for x in flat]).reshape(*points.shape[:2], -1)
-            draws = reported_values(problem, parameters)
-            wrong = convergence.complaints(convergence.measure_mixing(draws), problem.layout.names, sampled, least_ess)
-            if not wrong or (more := min(points.shape[1], most_draws - points.shape[1])) <= 0:
-                break
-            bar.extend(more * settings.chains)
-            pairs = zip((points, statistics), runner.run(more), strict=True)
-            points, statistics = (np.concatenate(pair, axis=1) for pair in pairs)
+            names, sampled = self._problem.layout.names, ~self._problem.aliased
+            wrong = convergence.complaints(convergence.measure_mixing(self.draws), names, sampled, self._least_ess)
+            more = min(self.length, self._settings.most_draws(self._least_ess) - self.length)
+            if not wrong or more <= 0:
+                return wrong + self._incurable()
+            pairs = zip((self._points, self._statistics), self._draw(more), strict=True)
+            self._keep(*(np.concatenate(pair, axis=1) for pair in pairs))
 
-    recorded = {name: statistics[..., k] for k, name in enumerate(nuts.STATISTICS)}
-    recorded["log_prior"] = np.array([density.log_prior(x) for x in flat]).reshape(points.shape[:2])
-    if diverging.mean() > convergence.LARGEST_DIVERGING_SHARE:
-        wrong.append(f"{diverging.sum():,.0f} draws diverged even with short steps")
-    if error > 2 * _QUADRATURE_SD:
-        wrong.append(f"the quadrature's error varies by {error:.2g} between draws")
-    status = np.array([Status.FREE if each else Status.ALIASED for each in sampled], dtype=object)
-    found = [
-        *notes.alias_notes(problem, status),
-        *(_data_notes(problem) if data else ["These draws are from the prior."]),
-    ]
-    if wrong:
-        found.insert(
-            0,
-            f"The chains have not converged after {counted(points.shape[1], 'draw')} each: {'; '.join(wrong)}. Do not "
-            "report these numbers. Raise max_draws, or use narrower priors or fewer random effects.",
-        )
-    return Chains(
-        spec=spec,
-        sample=describe_sample(spec, rows),
-        values=draws.mean(axis=(0, 1)),
-        status=tuple(status),
-        converged=not wrong,
-        quadrature_error=error,
-        notes=tuple(found),
-        aliases=problem.aliases(),
-        draws=draws,
-        statistics=recorded,
-        priors=words,
-        seed=seed,
-        warmup=runner.warmup,
-    )
+    def _draw(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
+        self._bar.extend(draws * self._settings.chains)
+        return self._runner.run(draws)
 
+    def _keep(self, points: np.ndarray, statistics: np.ndarray) -> None:
+        self._points, self._statistics = points, statistics
+        self._pooled = points.reshape(-1, points.shape[-1])
+        self.draws = reported_values(self._problem, np.apply_along_axis(self._density.parameters, -1, points))
+        self.quadrature_error = self._quadrature.error(self._pooled)
+        self._divergences = int(statistics[..., nuts.STATISTICS.index("diverging")].sum())
 
-class _Quadrature:
-    """Keeps the quadrature's error small across the draws, and not only at the mode."""
+    def _is_coarse(self) -> bool:
+        return self.quadrature_error > quadrature.LARGEST_ERROR
 
-    def __init__(self, density: Density, *, active: bool) -> None:
-        self._density, self._likelihood = density, density.likelihood
-        self._active = active and bool(density.space.effects)
-        self.budget = 0.1 * math.sqrt(self._likelihood.subjects / 1000) if self._active else math.inf
+    def _diverges(self) -> bool:
+        return self._divergences > convergence.LARGEST_DIVERGING_SHARE * len(self._pooled)
 
-    def _gaps(self, points: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        picks = np.linspace(0, len(points) - 1, _DRAWS_CHECKED).astype(int)
-        chosen, evaluate = [self._density.parameters(x) for x in points[picks]], self._likelihood.evaluate
-        return chosen, np.array([evaluate(each, finer=True).value - evaluate(each).value for each in chosen])
+    def _is_slow(self) -> bool:
+        mixing = convergence.measure_mixing(self.draws)
+        return bool((np.minimum(mixing.ess_bulk, mixing.ess_tail) < _SLOW_MIXING * len(self._pooled)).any())
 
-    def error(self, points: np.ndarray) -> float:
-        return float(np.nan_to_num(self._gaps(points)[1].std(), nan=np.inf)) if self._active else 0.0
+    def _mend(self) -> bool:
+        """Try a cure for what more draws would not put right. Returns whether there was one to try."""
+        if self._is_coarse() and self._refinements:
+            self._refinements -= 1
+            self._quadrature.tighten(self._pooled, self._runner.whitening.centre)
+            return True
+        if self._diverges() and self._acceptances:
+            self._runner.target_acceptance = self._acceptances.pop(0)
+        elif self._is_slow() and self._retunings:
+            self._retunings -= 1
+        else:
+            return False
+        self._runner.rewhiten(self._pooled)
+        self._runner.tune_step()
+        return True
 
-    def tighten(self, points: np.ndarray, centre: np.ndarray) -> None:
-        for _ in range(5 * self._active):
-            chosen, gaps = self._gaps(points)
-            if gaps.std() <= _QUADRATURE_SD:
-                return
-            self.budget /= 2
-            self._likelihood.refine(chosen[int(np.argmax(np.abs(gaps - np.median(gaps))))], self.budget)
-            # Last at the centre, where the searches for the subjects' modes should start.
-            self._likelihood.refine(self._density.parameters(centre), self.budget)
-
-
-def _runaway_watch(density: Density) -> Callable[[np.ndarray], None]:
-    """Identical amounts under the plain density make the posterior improper, and the random scale's SD run away."""
-    problem = density.space.problem
-    scales = sum(effect.part == "scale" for effect in problem.spec.effects)
-    subjects = subjects_with_identical_amounts(problem) if scales and not problem.spec.rounding.steps else []
-    first = density.space.log_sds.start
-
-    def watch(x: np.ndarray) -> None:
-        if subjects and x[first : first + scales].max() > math.log(_RUNAWAY_SCALE_SD):
-            raise FitError(f"The posterior is improper: {identical_amounts_advice(problem, subjects)}")
-
-    return watch
-
-
-def _data_notes(problem: Problem) -> list[str]:
-    found = notes.identical_amount_notes(problem)
-    if problem.spec.two_part and (separation := separation_of(problem.chunks)):
-        columns = np.array(problem.spec.designs["occurrence"].columns)[separation.direction != 0]
-        found.append(
-            f"Separation: {listed(list(columns))} tells for certain whether some rows are zero, so in occurrence only "
-            "the prior keeps the estimate finite."
-        )
-    return found
+    def _incurable(self) -> list[str]:
+        found = [f"{self._divergences:,} of the draws diverged even with short steps"] * self._diverges()
+        return found + [f"the quadrature's error varies by {self.quadrature_error:.2g}"] * self._is_coarse()

@@ -1,6 +1,6 @@
 """The unbounded coordinates that are sampled: orthonormal coefficients, log SDs, and partial correlations' z."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -9,19 +9,20 @@ from twopart.spec.layout import triangular_root
 
 
 class Space:
-    """Effects are in the engine's order. With `centred`, an intercept's SD is that at the mean of its slopes' x."""
+    """Effects are in the engine's order. In `centred` parts they are those of centred, uncorrelated covariates."""
 
-    def __init__(self, problem: Problem, *, centred: bool) -> None:
+    def __init__(self, problem: Problem, *, centred: Collection[str] = ()) -> None:
         self.problem, self.order = problem, problem.likelihood.order
         self.effects = len(self.order)
         transform = problem.effect_transform[np.ix_(self.order, self.order)]
-        self.transform = transform if centred else np.diag(np.diag(transform))
+        is_centred = np.array([problem.spec.effects[k].part in centred for k in self.order], dtype=bool)
+        self.transform = np.where(is_centred[:, None], transform, np.diag(np.diag(transform)))
         blocks = np.array([problem.spec.effects[k].block for k in self.order])
         together = blocks[:, None] == blocks
         self.pairs = np.nonzero(np.tril(together, -1))
         self.block_sizes = together.sum(axis=1)
         # How many effects of its block each partial correlation is conditioned on.
-        self.conditioned = np.tril(together, -1).sum(axis=1)[self.pairs[1]]
+        self._conditioned = np.tril(together, -1).sum(axis=1)[self.pairs[1]]
         first = problem.likelihood.coefficients
         self.log_sds = slice(first, first + self.effects)
         self.partials = slice(self.log_sds.stop, self.log_sds.stop + len(self.pairs[0]))
@@ -52,13 +53,21 @@ class Space:
         remaining = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1)[:, ::-1])
         return np.arctanh(root[self.pairs] / remaining[self.pairs])
 
+    def lkj_powers(self, eta: float) -> np.ndarray:
+        """Under LKJ the partial correlations' z are independent, each with density (1 − ρ²) to this power."""
+        return eta - 1 + (self.block_sizes[self.pairs[0]] - self._conditioned) / 2
+
+    def is_mixed(self, effect: int) -> bool:
+        """Whether centring makes this effect differ from the one that is reported."""
+        return bool(np.count_nonzero(self.transform[self.order == effect]) > 1)
+
     def log_sd_of(self, effect: int) -> tuple[np.ndarray, float]:
         """An effect's log SD, at the means of its between covariates, is row · x + shift."""
         place = int(np.flatnonzero(self.order == effect)[0])
         return np.eye(self.size)[self.log_sds.start + place], float(np.log(self.transform[place, place]))
 
     def linear_values(self) -> tuple[np.ndarray, np.ndarray]:
-        """The reported parameters but the correlations are rows @ x + shifts, unless the space is centred."""
+        """The reported parameters but the correlations are rows @ x + shifts, except for mixed effects' variances."""
         problem, layout = self.problem, self.problem.layout
         rows, shifts = np.zeros((len(layout), self.size)), np.zeros(len(layout))
         for name, basis in problem.bases.items():

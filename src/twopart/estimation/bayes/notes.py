@@ -1,0 +1,66 @@
+"""What a posterior's reader must be told, and the models that have no sound posterior."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from twopart.errors import FitError, InputError
+from twopart.estimation.bayes.density import Density
+from twopart.estimation.diagnosis import identical_amounts_advice, subjects_with_identical_amounts
+from twopart.estimation.problem import Problem, separation_of
+from twopart.spec.specification import INTERCEPT, Specification
+from twopart.wording import counted, listed
+
+_RUNAWAY_SCALE_SD = 12.0
+
+
+def check_not_clustered(spec: Specification) -> None:
+    if spec.subject is not None and not spec.effects:
+        raise InputError(
+            f"Without random effects a posterior would treat the rows of one {spec.subject} as independent, and its "
+            f"intervals would be too narrow. Add (1 | {spec.subject}) to the formula, or use fit(), which clusters its "
+            "standard errors. If the rows are independent, leave out subject=."
+        )
+
+
+def _unbounded_subjects(problem: Problem) -> list[str]:
+    """Those whose identical amounts make the likelihood grow with the random scale's SD, without limit."""
+    spec = problem.spec
+    exposed = not spec.rounding.steps and any(effect.part == "scale" for effect in spec.effects)
+    return subjects_with_identical_amounts(problem) if exposed else []
+
+
+def runaway_watch(density: Density) -> Callable[[np.ndarray], None]:
+    """A function that raises at a point that shows the posterior to be improper."""
+    problem = density.space.problem
+    subjects = _unbounded_subjects(problem)
+    first, scales = density.space.log_sds.start, sum(effect.part == "scale" for effect in problem.spec.effects)
+
+    def watch(x: np.ndarray) -> None:
+        if subjects and density.in_space(x)[first : first + scales].max() > math.log(_RUNAWAY_SCALE_SD):
+            raise FitError(f"The posterior is improper: {identical_amounts_advice(problem, subjects)}")
+
+    return watch
+
+
+def data_notes(problem: Problem) -> list[str]:
+    found = []
+    if subjects := _unbounded_subjects(problem):
+        advice = identical_amounts_advice(problem, subjects)
+        found.append(f"The posterior may be improper, with these draws from only a local peak: {advice}")
+    if problem.spec.two_part and (separation := separation_of(problem.chunks)):
+        columns = np.array(problem.spec.designs["occurrence"].columns)[separation.direction != 0]
+        terms = listed([str(name) for name in columns if name != INTERCEPT] or [INTERCEPT])
+        found.append(
+            f"Separation: whether some rows are zero follows for certain from {terms}. Only the prior keeps the "
+            "occurrence coefficients involved finite, so their sizes depend on it."
+        )
+    return found
+
+
+def failure_note(complaints: list[str], draws: int) -> str:
+    return (
+        f"The chains have not converged after {counted(draws, 'draw')} each: {'; '.join(complaints)}. Do not report "
+        "these numbers. Raise max_draws, or use narrower priors or fewer random effects."
+    )

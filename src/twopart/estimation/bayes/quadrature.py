@@ -1,0 +1,36 @@
+"""Keep the quadrature's error small across the draws, and not only at the mode."""
+
+import math
+
+import numpy as np
+
+from twopart.estimation.bayes.density import Density
+
+# Only an error that varies between draws matters. Its SD bounds how far any mean is off, in posterior SDs.
+LARGEST_ERROR = 0.05
+_DRAWS_CHECKED = 16
+
+
+class Quadrature:
+    def __init__(self, density: Density) -> None:
+        self._density, self._likelihood = density, density.likelihood
+        self._active = bool(density.space.effects)
+        self.budget = 0.1 * math.sqrt(self._likelihood.subjects / 1000) if self._active else math.inf
+
+    def _gaps(self, points: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        picks = np.linspace(0, len(points) - 1, _DRAWS_CHECKED).astype(int)
+        chosen, evaluate = [self._density.parameters(x) for x in points[picks]], self._likelihood.evaluate
+        return chosen, np.array([evaluate(each, finer=True).value - evaluate(each).value for each in chosen])
+
+    def error(self, points: np.ndarray) -> float:
+        return float(np.nan_to_num(self._gaps(points)[1].std(), nan=np.inf)) if self._active else 0.0
+
+    def tighten(self, points: np.ndarray, centre: np.ndarray) -> None:
+        for _ in range(5 * self._active):
+            chosen, gaps = self._gaps(points)
+            if gaps.std() <= LARGEST_ERROR / 2:
+                return
+            self.budget /= 2
+            self._likelihood.refine(chosen[int(np.argmax(np.abs(gaps - np.median(gaps))))], self.budget)
+            # Last at the centre, where the searches for the subjects' modes should start.
+            self._likelihood.refine(self._density.parameters(centre), self.budget)
