@@ -1,6 +1,7 @@
 """The entry point: formulas and data in, a fit or a posterior out."""
 
 import sys
+import warnings
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -109,7 +110,10 @@ class Model:
         from twopart.posterior import Posterior
 
         settings = sampling.Settings(draws, chains, seed, min_ess, max_draws, progress)
-        return Posterior(sampling.sample(self._spec, self._rows, _unwrapped(priors), settings), self._rows)
+        estimate = sampling.sample(self._spec, self._rows, _unwrapped(priors), settings)
+        if not estimate.converged:
+            warnings.warn(estimate.notes[0], stacklevel=2)
+        return Posterior(estimate, self._rows)
 
     def prior_predictive(self, draws: int = 200, seed: int | None = None, priors: Any = None) -> pd.DataFrame:
         """Responses simulated from the priors alone: a row for each row used, and a column for each draw."""
