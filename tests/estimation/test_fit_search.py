@@ -46,6 +46,11 @@ def test_restarts_find_the_higher_maximum_of_a_weak_between_model(monkeypatch):
     assert highest > model.fit().llf + 0.05
 
 
+def test_restarts_leave_a_plateau_among_correlations_of_small_variances():
+    outcome = stress.judge(10655)
+    assert outcome.passed, outcome
+
+
 def test_a_between_model_that_runs_away_is_named():
     scenario, data = stress.draw_case(34, weak=True)
     with pytest.raises(tp.FitError, match=r"between model for occurrence \(x\)"):

@@ -1,4 +1,4 @@
-"""Look for a higher maximum where there are often several: in a between model that the data say little about."""
+"""Look for a higher maximum where there can be several: among variances that the data say little about."""
 
 from contextlib import suppress
 
@@ -13,6 +13,9 @@ from twopart.estimation.start import start_values
 
 # The standard error of the change in a log variance for one SD of a covariate.
 _WEAK_STANDARD_ERROR = 0.4
+# With this standard error in an entry of the effects' factor, the search may have stopped on a plateau.
+_PLATEAU_STANDARD_ERROR = 3.0
+_FACTOR_SPREAD = 0.3
 _RESTARTS = 8
 # In units of `Rule.costs`: about a second.
 _MOST_COST = 1e8
@@ -39,13 +42,15 @@ def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
 
 
 def _spreads_of_starts(coordinates: Coordinates, peak: Peak) -> np.ndarray:
-    """Restarts move each weakly determined between model, and its effect's row of the factor."""
+    """Restarts move each weakly determined between model with its effect's row of the factor, or a weak factor."""
     errors = np.full(len(peak.x), np.inf)
     errors[peak.free] = np.sqrt(np.diag(climbing.safe_inverse(peak.information)))
-    spreads = np.zeros(len(peak.x))
+    spreads, factor = np.zeros(len(peak.x)), slice(coordinates.first_entry, None)
+    if (errors[factor][peak.free[factor]] > _PLATEAU_STANDARD_ERROR).any():
+        spreads[factor] = _FACTOR_SPREAD
     for name in coordinates.problem.layout.intercepts:
         span = coordinates.likelihood.slices[name]
         if (errors[span] > _WEAK_STANDARD_ERROR).any():
             spreads[span] = 1.0
-            spreads[coordinates.first_entry :][coordinates.entries[0] == coordinates.row_of(name)] = 0.3
+            spreads[factor][coordinates.entries[0] == coordinates.row_of(name)] = _FACTOR_SPREAD
     return spreads
