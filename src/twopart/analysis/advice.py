@@ -6,7 +6,8 @@ import pandas as pd
 
 from twopart.analysis.measures import restriction
 from twopart.analysis.smearing import can_smear
-from twopart.engine.families import FAMILY_NAMES
+from twopart.engine.families import FAMILY_NAMES, get_family
+from twopart.estimation.estimate import Estimate
 from twopart.spec.specification import Specification
 from twopart.wording import counted
 
@@ -22,8 +23,8 @@ _TITLES = {
 _WIDTH = 100
 
 
-def in_words(spec: Specification, frame: pd.DataFrame, level: float, in_given_order: bool) -> str:
-    failed = int((~frame["ok"]).sum())
+def in_words(estimate: Estimate, frame: pd.DataFrame, level: float, in_given_order: bool) -> str:
+    spec, failed = estimate.spec, int((~frame["ok"]).sum())
     verdict = f"is off in {failed} of" if failed else "passes all"
     lines = [f"The model {verdict} {counted(len(frame), 'check')}.", ""]
     for name, (observed, predicted, low, high, ok) in zip(frame.index, frame.to_numpy(), strict=True):
@@ -34,8 +35,10 @@ def in_words(spec: Specification, frame: pd.DataFrame, level: float, in_given_or
         if not ok:
             lines += textwrap.wrap(_what_to_try(spec, name), _WIDTH, initial_indent=" " * 5, subsequent_indent=" " * 5)
     notes = f"In brackets is where {level * 100:g}% of data sets from this model would fall."
-    if (upper := restriction(spec)) is not None:
+    if (upper := restriction(estimate)) is not None:
         notes += f" Amounts are capped at {upper:g}."
+    if spec.arguments.cluster not in (None, spec.subject):
+        notes += " Its subjects are independent, so clusters can make these ranges too narrow."
     if in_given_order and frame.index.str.endswith("autocorrelation").any():
         notes += " Each subject's rows are taken to be in order of time; if they are not, pass time=."
     return "\n".join([*lines, "", *textwrap.wrap(notes, _WIDTH)])
@@ -52,7 +55,8 @@ def _number(name: str, value: float) -> str:
 def _what_to_try(spec: Specification, name: str) -> str:
     subject, arguments = spec.subject or "id", spec.arguments
     random = {effect.part for effect in spec.effects}
-    others = " or ".join(f"family={other!r}" for other in FAMILY_NAMES if other != arguments.family)
+    alike = [other for other in FAMILY_NAMES if get_family(other).counts == spec.counts]
+    others = " or ".join(f"family={other!r}" for other in alike if other != arguments.family)
     if name.endswith("autocorrelation"):
         part = name.split()[0]
         if part not in random:
@@ -71,6 +75,8 @@ def _what_to_try(spec: Specification, name: str) -> str:
     if name == "mean":
         smear = ", or smearing=True in predict and margins" * can_smear(spec)
         return f"Predicted means lean on the {arguments.family} shape, and it misses. Try {others}{smear}."
+    if not get_family(arguments.family).scaled:
+        return f"This family ties the spread to the mean. Try {others}."
     if name == "subjects' spreads" and "scale" not in random:
         return f"Subjects differ in how much they vary. Add a random scale, as in scale='~ 1 + (1 | {subject})'."
     cap = " If amounts have a natural limit, give it as upper=." * (arguments.upper is None)

@@ -47,11 +47,16 @@ def reattach(estimate: Estimate, data: Any) -> Rows:
     return rows
 
 
-def chosen_rows(estimate: Estimate, fitted: Rows | None, data: Any, purpose: str) -> Rows:
-    """The rows of `data`, or else the fitted ones."""
+def chosen_rows(estimate: Estimate, fitted: Rows | None, data: Any, purpose: str, weighted: bool = False) -> Rows:
+    """The rows of `data`, or else the fitted ones. Rows to average over must be `weighted` like those."""
     if data is None:
         return require_rows(fitted, purpose, ", or pass data=")
-    return prepare(estimate.spec, data, need_response=False, fitted=fitted)
+    if weighted and (weights := estimate.spec.arguments.weights) and weights not in Table(data):
+        raise InputError(
+            f"{purpose} averages over subjects by their weights, and the data have no column {weights!r}. Add it; "
+            "a weight of 1 for all counts them alike."
+        )
+    return prepare(estimate.spec, data, need_response=False, fitted=fitted, weighted=weighted)
 
 
 def covariates(spec: Specification) -> list[str]:

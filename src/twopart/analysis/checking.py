@@ -53,13 +53,15 @@ def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -
     for part in ("occurrence", "amount") if estimate.spec.two_part else ("amount",):
         scores = normal_scores(residuals[part])
         pairs = np.array([scores[order[:-1]], scores[order[1:]]])[:, neighbours]
-        pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
-        if pairs.shape[1] >= _FEWEST_PAIRS:
-            r, error = np.corrcoef(pairs)[0, 1], pairs.shape[1] ** -0.5
+        complete = ~np.isnan(pairs).any(axis=0)
+        if complete.sum() >= _FEWEST_PAIRS:
+            weights = rows.weights[rows.subject[order[1:]]][neighbours][complete]
+            products = np.cov(pairs[:, complete], aweights=weights)
+            r, error = products[0, 1] / np.sqrt(np.diag(products).prod()), np.linalg.norm(weights) / weights.sum()
             ok = abs(r) < max(_SURPRISING_SES * error, _NOTABLE_CORRELATION)
             found[f"{part} autocorrelation"] = (r, 0.0, -critical * error, critical * error, ok)
     frame = pd.DataFrame(found.values(), pd.Index(found, name="check"), ["observed", "predicted", "low", "high", "ok"])
-    return Check(frame, advice.in_words(estimate.spec, frame, level, time is None))
+    return Check(frame, advice.in_words(estimate, frame, level, time is None))
 
 
 def _time_order(rows: Rows, time: Any) -> np.ndarray:
@@ -85,11 +87,12 @@ def _against_simulations(
 ) -> dict[str, tuple[Any, ...]]:
     spec, count = estimate.spec, int(np.clip(_SIMULATED_ROWS // len(rows.y), _FEWEST_REPLICATES, _MOST_REPLICATES))
     draws = thinned(estimate, count) if isinstance(estimate, Chains) else np.tile(estimate.values, (count, 1))
-    sums = np.zeros(())
+    sums, cap = np.zeros(()), restriction(estimate) or np.inf
     for chunk in Chunks(spec, rows):
         regressions = Regressions(estimate.layout, chunk.matrices, estimate.separating)
-        replicates = (draw_responses(regressions, chunk.subject, values, random) for values in draws)
-        sums = sums + np.array([_sums(spec, y, chunk.subject) for y in chain([chunk.y], replicates)])
+        replicates = (draw_responses(regressions, chunk, values, random) for values in draws)
+        weights = rows.weights[np.unique(rows.subject[chunk.rows])]
+        sums = sums + np.array([_sums(spec, y, chunk.subject, weights, cap) for y in chain([chunk.y], replicates)])
 
     found, statistics = {}, _statistics(spec, sums)
     for name, (observed, *rest) in statistics.items():
@@ -108,17 +111,18 @@ def _against_simulations(
     return found
 
 
-def _sums(spec: Specification, y: np.ndarray, subject: np.ndarray) -> np.ndarray:
-    """(4, 3): the count, sum and sum of squares of the zeros, the subjects' shares, the amounts, the subjects' SDs."""
+def _sums(spec: Specification, y: np.ndarray, subject: np.ndarray, weights: np.ndarray, cap: float) -> np.ndarray:
+    """(4, 3): the weighted count, sum and sum of squares of the zeros, subjects' shares, amounts and subjects' SDs."""
     some = y > 0 if spec.two_part else np.ones(len(y), dtype=bool)
-    amounts, owner, sizes = np.minimum(y[some], restriction(spec) or np.inf), subject[some], np.bincount(subject)
+    amounts, owner, sizes = np.minimum(y[some], cap), subject[some], np.bincount(subject)
     counts = np.bincount(owner, minlength=len(sizes))
     transformed = get_family(spec.arguments.family).transform(amounts)
     means = np.bincount(owner, transformed, len(sizes)) / np.maximum(counts, 1)
     squares = np.bincount(owner, (transformed - means[owner]) ** 2, len(sizes))
     sds = np.sqrt(squares[counts > 2] / (counts[counts > 2] - 1))
     samples = (1.0 - some, (counts / sizes)[sizes > 1], amounts, sds)
-    return np.array([(len(sample), sample.sum(), sample @ sample) for sample in samples])
+    their_weights = (weights[subject], weights[sizes > 1], weights[owner], weights[counts > 2])
+    return np.array([(w.sum(), w @ x, w @ x**2) for x, w in zip(samples, their_weights, strict=True)])
 
 
 def _statistics(spec: Specification, sums: np.ndarray) -> dict[str, np.ndarray]:

@@ -64,7 +64,16 @@ def _check_comparable(first: _Entry[Estimate], second: _Entry[Estimate]) -> None
             f"Of {both}, one gives the zeros a probability and the other a density, so their likelihoods do not "
             "compare. Give both an occurrence part, or neither."
         )
-    if replace(a.spec.rounding, source="given") != replace(b.spec.rounding, source="given"):
+    if a.spec.arguments.weights != b.spec.arguments.weights:
+        raise InputError(f"{both} differ in their weights, so their likelihoods do not compare. Give both the same.")
+    if a.spec.counts != b.spec.counts:
+        # Positive amounts in steps of 1 have probabilities too, on the same whole numbers.
+        if not all(spec.counts or (spec.positive and spec.rounding.steps == (1,)) for spec in (a.spec, b.spec)):
+            raise InputError(
+                f"Of {both}, one gives counts a probability and the other gives amounts a density, so their "
+                "likelihoods do not compare. A positive family with rounding=1 gives probabilities too."
+            )
+    elif replace(a.spec.rounding, source="given") != replace(b.spec.rounding, source="given"):
         raise InputError(
             f"{both} differ in their rounding ({a.spec.rounding.describe()}; {b.spec.rounding.describe()}), so their "
             "likelihoods do not compare. Fit both with the same rounding=, and the same subjects."
@@ -79,7 +88,9 @@ def _fit_lines(entries: list[_Entry[Maximum]]) -> list[dict[str, Any]]:
         line |= {"aic": criteria.aic(fit), "aicc": criteria.aicc(fit), "bic": criteria.bic(fit)}
         line |= {"versus": None, "chi2": math.nan, "df": math.nan, "p_value": math.nan}
         line |= _test(entry, entries[:number])
-        if fit.sample.subjects != entries[0].estimate.sample.subjects:
+        if missing := criteria.why_missing(fit):
+            line["note"] = "; ".join(filter(None, [line["note"], missing]))
+        elif fit.sample.subjects != entries[0].estimate.sample.subjects:
             counts = f"its BIC counts {counted(fit.sample.subjects, 'subject')}, unlike that of {entries[0].name}"
             line["note"] = "; ".join(filter(None, [line["note"], counts]))
         lines.append(line)
@@ -95,8 +106,8 @@ def _test(entry: _Entry[Maximum], earlier: list[_Entry[Maximum]]) -> dict[str, A
             continue
         if small.estimate.parameter_count == large.estimate.parameter_count:
             reasons.append(f"the same model as {other.name}")
-        elif small.estimate.clustered or large.estimate.clustered:
-            reasons.append("a likelihood ratio does not allow for clustered errors")
+        elif clustered := [each.estimate.spec for each in (small, large) if each.estimate.clustered]:
+            reasons.append(f"a likelihood ratio does not allow for {clustered[0].why_no_ratio}")
         else:
             return {"versus": other.name, **asdict(ratio_test(small.estimate, large.estimate, nesting.added))}
     return {"note": f"no test: {[*reasons, 'not nested with an earlier fit'][0]}" if earlier else ""}

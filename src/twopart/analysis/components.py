@@ -10,10 +10,11 @@ import pandas as pd
 
 from twopart.analysis.batches import covariates, regressions_for, spans
 from twopart.analysis.intervals import check_level
-from twopart.analysis.regressions import AMOUNT, OCCURRENCE, SCALE, Regressions
+from twopart.analysis.regressions import AMOUNT, SCALE, Regressions
 from twopart.analysis.scenarios import At, averaging, settings, table, with_values
 from twopart.analysis.uncertainty import FISHER, LINEAR, LOG, LOGIT, Scale, Uncertain, delta_interval, propagate
 from twopart.engine.families import get_family
+from twopart.engine.families.base import Family
 from twopart.engine.links import LINKS
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate, Status
@@ -22,6 +23,7 @@ from twopart.spec.rows import Rows
 from twopart.spec.specification import PARTS, Specification
 
 _POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+_RULES = {False: (np.zeros(1), np.ones(1)), True: (_POINTS, _WEIGHTS / _WEIGHTS.sum())}  # by whether there is spread
 _ROWS_AT_ONCE = 20_000
 _AFFORDABLE, _FEWEST_DRAWS = 500_000, 500  # pairs of a row and a draw; draws
 _VANISHED = np.exp(LOG_ZERO / 4)
@@ -30,34 +32,47 @@ Batches = list[tuple[Regressions, np.ndarray]]
 
 
 def _variances(batches: Batches, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Averages over the rows: the effects' covariance, each part's variance between subjects, the residual variance."""
+    """Averages over the rows: the effects' covariance, the predictors' variances, and the residual variance.
+
+    The predictors' have shape (2, 3): what lies between subjects, and that with what lies between their waves.
+    """
     layout = batches[0][0].layout
-    family, correlations = get_family(layout.spec.arguments.family), layout.correlation_matrix(values)
-    products, between, within = np.zeros_like(correlations), np.zeros(len(PARTS)), 0.0
+    family = get_family(layout.spec.arguments.family).with_shape(layout.shape(values))
+    correlations, outer = layout.correlation_matrix(values), np.array([not e.inner for e in layout.spec.effects], bool)
+    products, between, within = np.zeros_like(correlations), np.zeros((2, len(PARTS))), 0.0
     for regressions, weights in batches:
         sds = regressions.sds(values)
         spread = regressions.membership.T[:, None, :] * (sds * regressions.matrices.random)
-        by_row = np.maximum(((spread @ correlations) * spread).sum(axis=2), 0.0)
-        scales = regressions.means(values)[:, SCALE, None]
-        if by_row[SCALE].any():
-            residual = family.residual_variance(scales + np.sqrt(by_row[SCALE, :, None]) * _POINTS) @ _WEIGHTS
-            residual /= _WEIGHTS.sum()
-        else:
-            residual = family.residual_variance(scales[:, 0])
+        moved = spread @ correlations
+        shares = moved * spread
+        by_row = np.maximum([shares @ outer, shares.sum(axis=2)], 0.0)
+        covariance = (moved[AMOUNT] * spread[SCALE]).sum(axis=1)
         products += (sds.T * weights) @ sds
         between += by_row @ weights
-        within += residual @ weights
+        within += _residual_variance(family, regressions.means(values), by_row[1], covariance) @ weights
     return products * correlations, between, within
+
+
+def _residual_variance(family: Family, means: np.ndarray, variances: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Each row's, averaged over the random scale, and for counts over the random location too."""
+    sd = np.sqrt(variances[SCALE])
+    along = covariance / np.maximum(sd, 1e-300)
+    across = np.sqrt(np.maximum(variances[AMOUNT] - along**2, 0.0))
+    (first, first_weights), (second, second_weights) = (_RULES[bool(used)] for used in (sd.any(), family.counts))
+    location = (means[:, AMOUNT, None] + along[:, None] * first)[..., None] + across[:, None, None] * second
+    scale = (means[:, SCALE, None] + sd[:, None] * first)[..., None]
+    return family.residual_variance(location, scale) @ second_weights @ first_weights
 
 
 def _by_setting(
     estimate: Estimate, fitted: Rows | None, at: At, slopes: bool, purpose: str
 ) -> Iterator[tuple[dict[str, Any], Batches]]:
-    """Covariates that `at` leaves open are averaged over, each subject counting once."""
+    """Covariates that `at` leaves open are averaged over, each subject counting once or by its weight."""
     spec = estimate.spec
-    designs = {name: design for name, design in spec.designs.items() if name not in ("occurrence", "amount")}
-    # Only the scale's slopes bear on a variance component; the others' covariates need not be known.
-    effects = tuple(each if slopes or each.part == "scale" else replace(each, product=()) for each in spec.effects)
+    # Only the scale bears on the residual variance, and for counts the amount. Other covariates need not be known.
+    unused = ("occurrence",) if spec.counts else ("occurrence", "amount")
+    designs = {name: design for name, design in spec.designs.items() if name not in unused}
+    effects = tuple(each if slopes or each.part not in unused else replace(each, product=()) for each in spec.effects)
     reduced: Specification = replace(spec, designs=designs, effects=effects)
     grid = settings(spec, at)
     varying = [name for name in covariates(reduced) if name not in grid[0]]
@@ -139,15 +154,18 @@ def _unknown_effects(batches: Batches) -> np.ndarray:
 def icc(estimate: Estimate, fitted: Rows | None, at: At, level: float) -> pd.DataFrame:
     check_level(level)
     spec = estimate.spec
-    parts = [part for part in (OCCURRENCE, AMOUNT) if any(effect.part == PARTS[part] for effect in spec.effects)]
-    if not parts:
+    cells = sorted({(PARTS.index(effect.part), effect.inner) for effect in spec.effects if effect.part != "scale"})
+    if not cells:
         raise InputError("There is no ICC without a random effect. Add (1 | id) to the amount or the occurrence.")
+    parts, depths = [part for part, _ in cells], [int(bool(inner)) for _, inner in cells]
     keys = pd.DataFrame({"part": [PARTS[part] for part in parts]})
+    if spec.wave:
+        keys["level"] = [inner or spec.subject for _, inner in cells]
 
     def shares(batches: Batches, values: np.ndarray) -> np.ndarray:
         _, between, within = _variances(batches, values)
         noise = np.array([LINKS[spec.arguments.link].latent_variance, within])
-        return between[parts] / (between[parts] + noise[parts])
+        return between[depths, parts] / (between[1, parts] + noise[parts])
 
     tables = []
     for setting, batches in _by_setting(estimate, fitted, at, True, "icc()"):

@@ -1,18 +1,28 @@
-"""Information criteria, as SAS NLMIXED defines them."""
+"""Information criteria, as SAS NLMIXED defines them. They are NaN where weights or clusters make them wrong."""
 
 import math
 
 from twopart.estimation.estimate import Maximum
 
 
+def why_missing(estimate: Maximum) -> str:
+    """Empty if they are not."""
+    design = estimate.spec.sampling_design
+    return design and f"information criteria do not allow for {design}"
+
+
+def _penalised(estimate: Maximum, each: float) -> float:
+    return math.nan if why_missing(estimate) else -2 * estimate.loglike + each * estimate.parameter_count
+
+
 def aic(estimate: Maximum) -> float:
-    return -2 * estimate.loglike + 2 * estimate.parameter_count
+    return _penalised(estimate, 2)
 
 
 def aicc(estimate: Maximum) -> float:
     count, rows = estimate.parameter_count, estimate.sample.rows
-    return -2 * estimate.loglike + 2 * count * rows / (rows - count - 1) if rows > count + 1 else math.inf
+    return _penalised(estimate, 2 * rows / (rows - count - 1) if rows > count + 1 else math.inf)
 
 
 def bic(estimate: Maximum) -> float:
-    return -2 * estimate.loglike + estimate.parameter_count * math.log(estimate.sample.subjects)
+    return _penalised(estimate, math.log(estimate.sample.subjects))

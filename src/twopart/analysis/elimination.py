@@ -58,9 +58,10 @@ def eliminate(
     if not isinstance(alpha, float) or not 0 < alpha < 1:
         raise InputError(f"alpha must be between 0 and 1, such as 0.05, not {alpha!r}.")
     if estimate.clustered:
+        other = "" if estimate.spec.sampling_design else ", or give it random effects, as in (1 | id)"
         raise InputError(
-            "Elimination uses likelihood ratios, which do not allow for clustered errors. Give the model random "
-            "effects, as in (1 | id), or test its terms with wald_test()."
+            f"Elimination uses likelihood ratios, which do not allow for {estimate.spec.why_no_ratio}. Test the "
+            f"model's terms with wald_test(){other}."
         )
     kept, search, steps = _kept(estimate.spec, keep), _Search(estimate.spec, rows, alpha), []
     current = _Model(estimate, *find_peak(estimate.spec, rows))

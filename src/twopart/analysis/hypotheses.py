@@ -127,5 +127,5 @@ def _require_regular(estimate: Estimate, matrix: np.ndarray) -> None:
     for j in np.flatnonzero(matrix.any(axis=0) & ~estimate.has(Status.FREE)):
         raise InputError(
             f"{estimate.layout.names[j]!r} has no standard error, because {_WHY_NOT[estimate.status[j]]}. Leave it "
-            "out of the hypothesis, or fit the model without it and use compare()."
+            f"out of the hypothesis{', or fit the model without it and use compare()' * (not estimate.spec.clustered)}."
         )

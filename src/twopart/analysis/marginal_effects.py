@@ -84,7 +84,7 @@ def marginal_effects(
     check_covariate(spec, name)
     varying = [each for each in covariates(spec) if each not in grid[0] and each != name]
     if values is None:
-        rows = chosen_rows(estimate, fitted, data, "marginal_effects()")
+        rows = chosen_rows(estimate, fitted, data, "marginal_effects()", weighted=True)
         changes = _usual_changes(spec, name, (fitted or rows).frame[name], name in grid[0])
         moves_from_own_value = isinstance(changes[0], Slope) and name not in grid[0]
         over = averaging_over(rows, data, varying + [name] * moves_from_own_value, by)

@@ -15,6 +15,7 @@ from twopart.analysis.regressions import Regressions
 from twopart.analysis.scenarios import At, Averaging, By, averaging, settings, table, with_values
 from twopart.analysis.smearing import smeared
 from twopart.analysis.uncertainty import Integrals, propagate_integrals
+from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
 from twopart.spec.rows import Rows
 
@@ -61,7 +62,12 @@ def averaged_measure(
     """Check what margins and marginal effects have in common."""
     check_scope(scope, ("population", "typical"))
     check_level(level)
-    measure = choose_measure(estimate.spec, kind, q, scope == "typical")
+    measure = choose_measure(estimate, kind, q, scope == "typical")
+    if measure.is_whole:
+        raise InputError(
+            "The quantiles of a count move in jumps, so their average has no standard error. Use kind='mean', or "
+            "predict(kind='quantile') for the rows that interest you."
+        )
     return smeared(estimate, fitted, measure, scope) if smearing else estimate, measure
 
 

@@ -7,15 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from twopart.analysis.mixtures import mixture_density, mixture_quantile
+from twopart.analysis.mixtures import mixture_density, mixture_quantile, smoothed
 from twopart.analysis.nodes import Integrand, Nodes, lattices
 from twopart.analysis.regressions import AMOUNT, OCCURRENCE, SCALE, Normals, Regressions
-from twopart.analysis.uncertainty import LINEAR, LOG, LOGIT, Scale
+from twopart.analysis.uncertainty import LINEAR, LOG, LOGIT, Scale, plausible_range
 from twopart.engine.families import get_family
 from twopart.engine.families.base import Family
 from twopart.engine.links import LINKS, Link
 from twopart.errors import InputError
-from twopart.spec.specification import Specification
+from twopart.estimation.estimate import Estimate
+from twopart.spec.specification import INTERCEPT
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,17 @@ class Measure(ABC):
     link: Link
     upper: float | None = None
 
-    parts: ClassVar[tuple[int, ...]] = (OCCURRENCE, AMOUNT, SCALE)  # the predictors that it depends on
     is_mean: ClassVar[bool] = False
+
+    @property
+    def parts(self) -> tuple[int, ...]:
+        """The predictors that it depends on."""
+        return OCCURRENCE, AMOUNT, SCALE
+
+    @property
+    def is_whole(self) -> bool:
+        """Its values are smoothed, and must be rounded up to be shown."""
+        return False
 
     @property
     def interval_scale(self) -> Scale:
@@ -37,12 +47,12 @@ class Measure(ABC):
         return 0.0 if self.upper is None else 0.5
 
     @abstractmethod
-    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
         """Its value for a subject whose effects are known."""
 
     def pooled(self, nodes: Nodes) -> np.ndarray:
         """Its value for a subject drawn from each row's mixture."""
-        return nodes.mean(self.given(nodes.chance, nodes.location, nodes.scale))
+        return nodes.mean(self.given(nodes.chance, *nodes.amounts))
 
     @abstractmethod
     def influence(self, nodes: Nodes, value: np.ndarray) -> Integrand:
@@ -54,39 +64,41 @@ class Measure(ABC):
         kept[np.isneginf(kept[..., OCCURRENCE]), AMOUNT:] = 0.0
         return kept
 
-    def unpack(self, predictors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(..., 3) predictors as the arguments of `given`."""
-        occurrence, location, scale = np.moveaxis(self.relevant(predictors), -1, 0)
-        return self.link.probability(occurrence), location, scale
+    def unpack(self, regressions: Regressions, values: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The arguments of `given`, for subjects with standardised effects `z`."""
+        occurrence, location, scale = np.moveaxis(self.relevant(regressions.given(values, z)), -1, 0)
+        return self.link.probability(occurrence), location, scale, regressions.shape(values)
 
-    def amount(self, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    def amount(self, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
         if self.upper is None:
-            return self.family.mean(location, scale)
-        return self.family.restricted_mean(self.upper, location, scale)
+            return self.family.with_shape(shape).mean(location, scale)
+        return self.family.with_shape(shape).restricted_mean(self.upper, location, scale)
 
 
 class Mean(Measure):
     is_mean = True
 
-    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        return chance * self.amount(location, scale)
+    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        return chance * self.amount(location, scale, shape)
 
     def influence(self, nodes: Nodes, value: np.ndarray) -> Integrand:
         return self.amount
 
 
 class Probability(Measure):
-    parts = (OCCURRENCE,)
+    @property
+    def parts(self) -> tuple[int, ...]:
+        return (OCCURRENCE,)
 
     @property
     def interval_scale(self) -> Scale:
         return LOGIT
 
-    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
         return chance
 
     def influence(self, nodes: Nodes, value: np.ndarray) -> Integrand:
-        return lambda location, _: np.ones_like(location)
+        return lambda location, scale, shape: np.ones_like(location)
 
 
 class Amount(Measure):
@@ -98,34 +110,39 @@ class Amount(Measure):
         # Where no amount ever occurs there is nobody to prefer, and all subjects count alike.
         return np.where(np.isneginf(predictors), np.inf, predictors)
 
-    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        return self.amount(location, scale)
+    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        return self.amount(location, scale, shape)
 
     def pooled(self, nodes: Nodes) -> np.ndarray:
-        return nodes.mean(nodes.chance * self.amount(nodes.location, nodes.scale)) / nodes.mean(nodes.chance)
+        return nodes.mean(nodes.chance * self.amount(*nodes.amounts)) / nodes.mean(nodes.chance)
 
     def influence(self, nodes: Nodes, value: np.ndarray) -> Integrand:
         chance = nodes.mean(nodes.chance)[:, None]
-        return lambda location, scale: (self.amount(location, scale) - value[:, None]) / chance
+        return lambda location, scale, shape: (self.amount(location, scale, shape) - value[:, None]) / chance
 
 
 class Spread(Measure):
     """The within-subject SD. It pools as the root of the mean variance, which is what the ICC uses."""
 
-    parts = (SCALE,)
+    @property
+    def parts(self) -> tuple[int, ...]:
+        return (AMOUNT, SCALE) if self.family.counts else (SCALE,)
 
     @property
     def interval_scale(self) -> Scale:
         return LOG
 
-    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        return np.sqrt(self.family.residual_variance(scale))
+    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        return np.sqrt(self._variance(location, scale, shape))
 
     def pooled(self, nodes: Nodes) -> np.ndarray:
-        return np.sqrt(nodes.mean(self.family.residual_variance(nodes.scale)))
+        return np.sqrt(nodes.mean(self._variance(*nodes.amounts)))
 
     def influence(self, nodes: Nodes, value: np.ndarray) -> Integrand:
-        return lambda _, scale: self.family.residual_variance(scale) / (2 * value[:, None])
+        return lambda location, scale, shape: self._variance(location, scale, shape) / (2 * value[:, None])
+
+    def _variance(self, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        return self.family.with_shape(shape).residual_variance(location, scale)
 
 
 @dataclass(frozen=True)
@@ -137,15 +154,19 @@ class Quantile(Measure):
     def edge(self) -> float:
         return 2.0
 
+    @property
+    def is_whole(self) -> bool:
+        return self.family.counts
+
     def _share_of_amounts(self, q: float | np.ndarray, chance: np.ndarray) -> np.ndarray:
         return 1 - (1 - q) / np.maximum(chance, 1e-300)
 
     def _bounded(self, share: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         return np.where(share <= 0, 0.0, np.clip(amounts, self.lowest, self.upper))
 
-    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
         share = self._share_of_amounts(self.q, chance)
-        return self._bounded(share, self.family.quantile(share, location, scale))
+        return self._bounded(share, self.family.with_shape(shape).quantile(share, location, scale))
 
     def pooled(self, nodes: Nodes) -> np.ndarray:
         return self.pooled_at(nodes, self.q)
@@ -155,44 +176,57 @@ class Quantile(Measure):
         return self._bounded(share, mixture_quantile(self.family, nodes, share))
 
     def survival(self, value: np.ndarray) -> Integrand:
-        return lambda location, scale: 1 - self.family.cdf(value[:, None], location, scale)
+        return lambda location, scale, shape: 1 - self.family.with_shape(shape).cdf(value[:, None], location, scale)
 
     def influence(self, nodes: Nodes, value: np.ndarray) -> Integrand:
         stuck = (value == self.lowest) | (value == self.upper)
         density = np.where(stuck, np.inf, mixture_density(self.family, nodes, value))[:, None]
-        return lambda location, scale: self.survival(value)(location, scale) / density
+        return lambda location, scale, shape: self.survival(value)(location, scale, shape) / density
 
 
 _KINDS: dict[str, type[Measure]] = {"mean": Mean, "probability": Probability, "amount": Amount, "sd": Spread}
 
 
-def restriction(spec: Specification, typical: bool = False) -> float | None:
-    """Where means are capped: at the user's `upper`, or else at the largest amount seen if they do not exist."""
-    random_scale = not typical and any(effect.part == "scale" for effect in spec.effects)
-    exists = get_family(spec.arguments.family).mean_exists_with_random_scale or not random_scale
-    return spec.arguments.upper if exists or spec.arguments.upper is not None else spec.largest
+def restriction(estimate: Estimate, typical: bool = False) -> float | None:
+    """Where means are capped: at the user's `upper`, or else at the largest amount seen if they may not exist."""
+    spec, (lowest, highest) = estimate.spec, plausible_range(estimate)
+    if spec.arguments.upper is not None:
+        return spec.arguments.upper
+    design = spec.designs["scale"]
+    if not typical and any(effect.part == "scale" for effect in spec.effects):
+        scale = np.inf
+    elif design.columns == (INTERCEPT,) and not design.offsets:
+        scale = highest[estimate.layout.slices["scale"].start]
+    else:
+        scale = np.finfo(float).max  # some covariates can make it any finite number
+    return (
+        None
+        if get_family(spec.arguments.family).has_mean(scale, float(estimate.layout.shape(lowest)))
+        else spec.largest
+    )
 
 
-def choose_measure(spec: Specification, kind: str, q: Any = None, typical: bool = False) -> Measure:
+def choose_measure(estimate: Estimate, kind: str, q: Any = None, typical: bool = False) -> Measure:
     if not isinstance(kind, str) or kind not in (*_KINDS, "quantile"):
         raise InputError(f"There is no kind {kind!r}. Choose from {', '.join(map(repr, _KINDS))}, 'quantile'.")
+    spec = estimate.spec
     family, link = get_family(spec.arguments.family), LINKS[spec.arguments.link]
     if kind == "quantile":
         if not isinstance(q, Real) or not 0 < float(q) < 1:
             raise InputError(f"kind='quantile' needs q between 0 and 1, such as q=0.5 for the median, not {q!r}.")
-        return Quantile(family, link, spec.arguments.upper, float(q), 0.0 if spec.two_part else -np.inf)
+        return Quantile(smoothed(family), link, spec.arguments.upper, float(q), 0.0 if spec.two_part else -np.inf)
     if q is not None:
         raise InputError(f"q is for kind='quantile', not {kind!r}. Change the kind, or leave q out.")
     if kind == "probability" and not spec.two_part:
         raise InputError("A one-part model has no probability of an amount. Leave out occurrence=False to get one.")
-    return _KINDS[kind](family, link, restriction(spec, typical) if _KINDS[kind].is_mean else None)
+    return _KINDS[kind](family, link, restriction(estimate, typical) if _KINDS[kind].is_mean else None)
 
 
 def relevant_normals(measure: Measure, regressions: Regressions, values: np.ndarray) -> Normals:
     """One for each vector of values and each row, flattened."""
     normals, used = regressions.normals(values), np.isin(range(3), measure.parts)
     covariance = np.where(np.outer(used, used), normals.covariance, 0.0)
-    return Normals(measure.relevant(normals.mean).reshape(-1, 3), covariance.reshape(-1, 3, 3))
+    return Normals(measure.relevant(normals.mean).reshape(-1, 3), covariance.reshape(-1, 3, 3), normals.shape.ravel())
 
 
 def population(
@@ -214,10 +248,10 @@ def population_gradient(
     """`population` at one vector of values, and its (rows, parameters) derivatives."""
     normals = relevant_normals(measure, regressions, values)
     guide = normals if like is None else relevant_normals(measure, like, values)
-    found, by = np.empty(len(regressions)), Normals(np.empty_like(normals.mean), np.empty_like(normals.covariance))
+    found, by = np.empty(len(regressions)), Normals(*map(np.empty_like, vars(normals).values()))
     with np.errstate(all="ignore"):
         for rows, lattice in lattices(normals, guide, measure.family, measure.link, measure.edge):
             found[rows] = measure.pooled(lattice.nodes)
             derivatives = lattice.derivatives(measure.influence(lattice.nodes, found[rows]))
-            by.mean[rows], by.covariance[rows] = derivatives.mean, derivatives.covariance
+            by.mean[rows], by.covariance[rows], by.shape[rows] = vars(derivatives).values()
     return found, regressions.chain(values, by)

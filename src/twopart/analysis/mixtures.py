@@ -1,5 +1,7 @@
 """The quantiles and density of amounts that are mixed over nodes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from twopart.analysis.nodes import Nodes
@@ -9,12 +11,31 @@ _MOST_STEPS = 100
 _TOLERANCE = 1e-9
 
 
+def smoothed(family: Family) -> Family:
+    """Counts spread evenly over (count − 1, count]. Their quantiles move smoothly, and round up to the true ones."""
+    if not family.counts:
+        return family
+
+    def cdf(y: np.ndarray, *given: np.ndarray) -> np.ndarray:
+        below, up_to = (family.cdf(np.floor(y) + step, *given) for step in (0, 1))
+        return below + (y - np.floor(y)) * (up_to - below)
+
+    def quantile(q: np.ndarray, *given: np.ndarray) -> np.ndarray:
+        count = family.quantile(q, *given)
+        below, up_to = (family.cdf(count - step, *given) for step in (1, 0))
+        return count - np.clip((up_to - q) / np.maximum(up_to - below, 1e-300), 0.0, 1.0)
+
+    return replace(family, cdf=cdf, quantile=quantile)
+
+
 def _moments(family: Family, nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The nodes' weights among the amounts that occur, and those amounts' rough centre and SD when transformed."""
     weight = nodes.weight * nodes.chance / nodes.mean(nodes.chance)[:, None]
-    centre, scale = (weight * nodes.location).sum(axis=1), (weight * nodes.scale).sum(axis=1)
+    centre, scale, shape = ((weight * each).sum(axis=1) for each in nodes.amounts)
     between = (weight * (nodes.location - centre[:, None]) ** 2).sum(axis=1)
-    return weight, centre, np.sqrt(between + family.residual_variance(scale))
+    if family.counts:
+        centre = np.maximum(centre, 0.0)
+    return weight, centre, np.sqrt(between + family.with_shape(shape).residual_variance(centre, scale))
 
 
 def mixture_quantile(family: Family, nodes: Nodes, share: np.ndarray) -> np.ndarray:
@@ -30,8 +51,8 @@ def mixture_quantile(family: Family, nodes: Nodes, share: np.ndarray) -> np.ndar
     for step in range(_MOST_STEPS):
         if not len(rows):
             break
-        here = x[rows]
-        below = (weight[rows] * family.cdf(back(here)[:, None], nodes.location[rows], nodes.scale[rows])).sum(axis=1)
+        here, cdf = x[rows], family.with_shape(nodes.shape[rows]).cdf
+        below = (weight[rows] * cdf(back(here)[:, None], nodes.location[rows], nodes.scale[rows])).sum(axis=1)
         gap = special().ndtri(np.clip(below, 1e-300, 1 - 1e-16)) - target[rows]
         low[rows], high[rows] = np.where(gap < 0, here, low[rows]), np.where(gap < 0, high[rows], here)
         secant = (gap - last_gap[rows]) / (here - last_x[rows])
@@ -48,5 +69,6 @@ def mixture_quantile(family: Family, nodes: Nodes, share: np.ndarray) -> np.ndar
 def mixture_density(family: Family, nodes: Nodes, amounts: np.ndarray) -> np.ndarray:
     """The density of the response, zeros included, at each row's amount."""
     step = 1e-5 * (amounts if family.positive else _moments(family, nodes)[2])
-    low, high = (family.cdf((amounts + side * step)[:, None], nodes.location, nodes.scale) for side in (-1, 1))
+    cdf = family.with_shape(nodes.shape).cdf
+    low, high = (cdf((amounts + side * step)[:, None], nodes.location, nodes.scale) for side in (-1, 1))
     return nodes.mean(nodes.chance * (high - low)) / (2 * step)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twopart.analysis import symbolic
+from twopart.engine.families import get_family
 from twopart.estimation.bases import Summary, orthonormal_basis
 from twopart.spec.matrices import matrices
 from twopart.spec.rows import Rows
@@ -22,11 +23,12 @@ def find_nesting(
     small: Specification, large: Specification, rows: tuple[Rows | None, Rows | None] = (None, None)
 ) -> Nesting | None:
     """Columns are compared on the rows where both models have them, and by their formulas otherwise."""
-    if small.arguments.family != large.arguments.family or not small.designs.keys() <= large.designs.keys():
+    families = (large.arguments.family, *get_family(large.arguments.family).special_cases)
+    if small.arguments.family not in families or not small.designs.keys() <= large.designs.keys():
         return None
     if small.two_part and small.arguments.link != large.arguments.link:
         return None
-    if small.effects and small.subject != large.subject:
+    if small.effects and (small.subject != large.subject or small.wave not in (None, large.wave)):
         return None
     columns = _on_rows(small, large, *rows) or _by_formula(small, large)
     for name, design in small.designs.items():
@@ -48,7 +50,9 @@ def _match(k: int, small: Specification, large: Specification, columns: dict[str
     """The larger model's effect that is a multiple of the smaller's effect k."""
     effect = small.effects[k]
     for j, other in enumerate(large.effects):
-        alike = other.part == effect.part and (other.term == INTERCEPT) == (effect.term == INTERCEPT)
+        alike = (other.part, other.inner) == (effect.part, effect.inner) and (other.term == INTERCEPT) == (
+            effect.term == INTERCEPT
+        )
         if alike and _spans(columns[f"random_{effect.part}"], range(j, j + 1), [len(large.effects) + k]):
             return j
     return None

@@ -14,7 +14,7 @@ from twopart.analysis.regressions import AMOUNT, OCCURRENCE, SCALE, Normals
 from twopart.engine.families.base import Family
 from twopart.engine.links import Link
 
-Integrand = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Integrand = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]  # of the location, the scale and the shape
 
 _NODES_AT_ONCE = 100_000
 _WIDEST_STEP = 1.2  # in SDs; it integrates a smooth function to about 1e-6
@@ -31,6 +31,12 @@ class Nodes:
     chance: np.ndarray  # of an amount
     location: np.ndarray
     scale: np.ndarray
+    shape: np.ndarray  # may have one column for all nodes
+
+    @property
+    def amounts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The arguments of an `Integrand`."""
+        return self.location, self.scale, self.shape
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         return (self.weight * values).sum(axis=1)
@@ -68,10 +74,14 @@ def _choose_rules(normals: Normals, family: Family, link: Link, edge: float) -> 
     mean, (root, rest) = np.nan_to_num(normals.mean), _turned_root(normals.covariance)
     variances = np.einsum("rii->ir", normals.covariance)
     steepness = 2.3 / link.latent_variance
-    noise = family.residual_variance(np.clip(mean[:, SCALE] - variances[SCALE], -200, 200))
+    # The noise is least at a low scale and, for counts, a high location.
+    least = np.clip([mean[:, AMOUNT] + np.sqrt(variances[AMOUNT]), mean[:, SCALE] - variances[SCALE]], -200, 200)
+    noise = family.with_shape(normals.shape).residual_variance(*least)
     outer = (
         edge * variances[AMOUNT] / (np.minimum(noise, 1.0) if family.positive else noise)
         + 3.0 * (edge > 0) * variances[SCALE]
+        # Truncation bends the mean of a count.
+        + family.counts * (variances[AMOUNT] + variances[SCALE])
         + steepness * root[:, OCCURRENCE, 0] ** 2 / (1 + steepness * rest**2)
     )
     # Means on a log scale, and the chances of rare events, draw on the effects' upper tail.
@@ -99,19 +109,29 @@ class Lattice:
         along = mean + root[:, :, :1] * line
         self._link, self._occurrence = link, along[:, OCCURRENCE, :, None] + rest[:, None, None] * inner
         location, scale = (along[:, part, self._first] + root[:, part, 1:] * second for part in (AMOUNT, SCALE))
-        self.nodes = Nodes(weight[None], self._chance(0.0), location, scale)
-        self._location_nudge = _NUDGE * np.minimum(np.exp(mean[:, SCALE] / 2), 1.0 if family.positive else np.inf)
+        self.nodes = Nodes(weight[None], self._chance(0.0), location, scale, normals.shape[:, None])
+        noise = family.with_shape(self.nodes.shape).residual_variance(mean[:, AMOUNT], mean[:, SCALE])
+        self._location_nudge = _NUDGE * np.minimum(np.sqrt(noise), 1.0 if family.positive else np.inf)
+        self._shaped = family.shape is not None
 
     def _chance(self, shift: float) -> np.ndarray:
         return (self._link.probability(self._occurrence + shift) @ self._inner_weight)[:, self._first]
 
-    def derivatives(self, integrand: Integrand) -> Normals:
-        """Of the mean of chance × integrand(location, scale), by the predictors' means and covariance.
+    def derivatives(self, function: Integrand) -> Normals:
+        """Of the mean of chance × function, by the predictors' means and covariance, and by the shape.
 
         By Price's theorem the derivative by a covariance is half the second derivative by the two means, which
         holds also where a variance is zero or a correlation is one.
         """
         nodes, nudge = self.nodes, self._location_nudge
+
+        def integrand(location: np.ndarray, scale: np.ndarray) -> np.ndarray:
+            return function(location, scale, nodes.shape)
+
+        by_shape = np.zeros(len(nudge))
+        if self._shaped:
+            up, down = (function(nodes.location, nodes.scale, nodes.shape + side * _NUDGE) for side in (1, -1))
+            by_shape = nodes.mean(nodes.chance * (up - down)) / (2 * _NUDGE)
         centre = integrand(nodes.location, nodes.scale)
         sides = {
             OCCURRENCE: (self._chance(_NUDGE), nodes.chance, self._chance(-_NUDGE)),
@@ -137,7 +157,7 @@ class Lattice:
         twist = integrand(nodes.location + nudge, nodes.scale + _NUDGE) - sides[AMOUNT][0] - sides[SCALE][0] + centre
         second[:, AMOUNT, SCALE] = second[:, SCALE, AMOUNT] = nodes.mean(twist * nodes.chance)
         steps = np.where(np.arange(3) == AMOUNT, nudge, _NUDGE)
-        return Normals(first / steps, second / (2 * steps[:, :, None] * steps[:, None, :]))
+        return Normals(first / steps, second / (2 * steps[:, :, None] * steps[:, None, :]), by_shape)
 
 
 def lattices(

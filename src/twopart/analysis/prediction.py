@@ -28,11 +28,11 @@ from twopart.analysis.measures import (
 from twopart.analysis.nodes import Nodes, lattices
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.smearing import smeared
-from twopart.analysis.uncertainty import LOGIT, Integrals, propagate_integrals
+from twopart.analysis.uncertainty import LOGIT, Integrals, covariance_root, propagate_integrals
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum
 from twopart.spec.functions import level_name
-from twopart.spec.rows import Rows
+from twopart.spec.rows import WAVE, Rows
 
 SCOPES = ("population", "subject", "typical")
 PAIRS_AT_ONCE = 100_000  # of a row with a draw or a point
@@ -55,7 +55,7 @@ def predict(
 ) -> pd.DataFrame:
     check_scope(scope)
     check_level(level)
-    measure = choose_measure(estimate.spec, kind, q, scope == "typical")
+    measure = choose_measure(estimate, kind, q, scope == "typical")
     rows = chosen_rows(estimate, fitted, data, "predict()")
     if smearing:
         estimate = smeared(estimate, fitted, measure, scope)
@@ -64,6 +64,8 @@ def predict(
     else:
         found = _for_population(estimate, rows.frame, measure, scope == "typical", level)
 
+    if measure.is_whole:
+        found = np.ceil(found * (1 - 1e-9))
     if measure.upper is not None:
         found = np.minimum(found, measure.upper)
     columns = dict(zip(("estimate", "conf_low", "conf_high"), found, strict=True))
@@ -86,7 +88,7 @@ def _for_population(
     for span in spans(len(first)):
         regressions = regressions_for(estimate, frame.iloc[first[span]])
         regressions = regressions.typical() if typical else regressions
-        if isinstance(measure, Quantile) and isinstance(estimate, Maximum):
+        if isinstance(measure, Quantile) and (isinstance(estimate, Maximum) or measure.is_whole):
             found[:, span] = _quantile_intervals(estimate, regressions, measure, level)
         else:
             integrals = _integrals(measure, regressions, len(first))
@@ -105,18 +107,18 @@ def _integrals(measure: Measure, regressions: Regressions, rows: int) -> Integra
     return Integrals(lambda values: population_gradient(measure, regressions, values), at_draws, rows)
 
 
-def _quantile_intervals(estimate: Maximum, regressions: Regressions, measure: Quantile, level: float) -> np.ndarray:
+def _quantile_intervals(estimate: Estimate, regressions: Regressions, measure: Quantile, level: float) -> np.ndarray:
     """Woodruff's: the quantiles at q plus and minus the error of the CDF. Unlike a slope, it sees past the zeros."""
     normals = relevant_normals(measure, regressions, estimate.values)
-    found = np.empty((3, len(regressions)))
+    found, root = np.empty((3, len(regressions))), covariance_root(estimate)
     with np.errstate(all="ignore"):
         for rows, lattice in lattices(normals, normals, measure.family, measure.link, measure.edge):
             nodes = lattice.nodes
             found[0, rows] = measure.pooled(nodes)
             survival = measure.survival(found[0, rows])
             gradient = regressions.take(rows).chain(estimate.values, lattice.derivatives(survival))
-            above = nodes.mean(nodes.chance * survival(nodes.location, nodes.scale))
-            error = np.nan_to_num(np.linalg.norm(gradient @ estimate.root, axis=1) / (above * (1 - above)))
+            above = nodes.mean(nodes.chance * survival(*nodes.amounts))
+            error = np.nan_to_num(np.linalg.norm(gradient @ root, axis=1) / (above * (1 - above)))
             for end, side in ((1, -1), (2, 1)):
                 q = LOGIT.back(LOGIT.to(np.array(measure.q)) + side * critical_value(level) * error)
                 found[end, rows] = measure.pooled_at(nodes, np.clip(q, 1e-12, 1 - 1e-12))
@@ -125,11 +127,12 @@ def _quantile_intervals(estimate: Maximum, regressions: Regressions, measure: Qu
 
 def _for_subjects(estimate: Estimate, fitted: Rows, rows: Rows, measure: Measure, level: float) -> np.ndarray:
     codes = _fitted_codes(estimate, fitted, rows)[rows.subject]
-    first, combination = distinct(rows.frame, covariates(estimate.spec), codes)
+    places = _fitted_waves(fitted, rows, codes)
+    first, combination = distinct(rows.frame, covariates(estimate.spec), codes, places)
     order = np.argsort(codes[first], kind="stable")
-    codes, frame = codes[first[order]], rows.frame.iloc[first[order]]
+    codes, places, frame = codes[first[order]], places[first[order]], rows.frame.iloc[first[order]]
     found = np.empty((3, len(first)))
-    for span, effects, subject in _effects_by_span(estimate, fitted, codes):
+    for span, effects, subject in _effects_by_span(estimate, fitted, codes, places):
         for outer in spans(len(subject)):
             regressions = regressions_for(estimate, frame.iloc[span].iloc[outer])
             for inner in spans(len(regressions), PAIRS_AT_ONCE // len(effects.z)):
@@ -149,14 +152,29 @@ def _fitted_codes(estimate: Estimate, fitted: Rows, rows: Rows) -> np.ndarray:
             f"scope='subject' needs the column {estimate.spec.subject!r} to tell whose rows these are. "
             "Add it, or use scope='population'."
         )
-    known, wanted = fitted.labels, rows.labels
+    return _positions(fitted.labels, rows.labels)
+
+
+def _fitted_waves(fitted: Rows, rows: Rows, codes: np.ndarray) -> np.ndarray:
+    """The place of each row's wave among its subject's fitted ones, or -1 for a new wave. Two levels have one wave."""
+    if WAVE not in fitted.frame or WAVE not in rows.frame:
+        return np.full(len(codes), -1 if WAVE in fitted.frame else 0)
+    known, wanted = fitted.frame[WAVE].cat, rows.frame[WAVE].cat
+    waves = _positions(known.categories, wanted.categories)[wanted.codes]
+    firsts = np.flatnonzero(np.diff(fitted.unit, prepend=-1))
+    units = pd.MultiIndex.from_arrays([fitted.subject[firsts], known.codes.to_numpy()[firsts]])
+    found = units.get_indexer(pd.MultiIndex.from_arrays([codes, waves]))
+    return np.where(found < 0, -1, found - subjects.first_units(fitted)[codes])
+
+
+def _positions(known: pd.Index, wanted: pd.Index) -> np.ndarray:
     if known.dtype != wanted.dtype or known.dtype == object:
         known, wanted = known.map(level_name), wanted.map(level_name)
     return known.get_indexer(wanted)
 
 
 def _effects_by_span(
-    estimate: Estimate, fitted: Rows, codes: np.ndarray
+    estimate: Estimate, fitted: Rows, codes: np.ndarray, places: np.ndarray
 ) -> Iterator[tuple[slice, subjects.Effects, np.ndarray]]:
     """Spans of rows with ascending subject `codes`, their subjects' effects, and each row's place among those."""
     if new := int((codes < 0).sum()):
@@ -164,16 +182,21 @@ def _effects_by_span(
     known = np.unique(codes[new:])
     for batch, rows in subjects.subject_batches(fitted, known):
         span = slice(*np.searchsorted(codes, [known[batch][0], known[batch][-1] + 1]))
-        yield span, subjects.known_effects(estimate, rows), np.searchsorted(known[batch], codes[span])
+        subject, is_new = np.searchsorted(known[batch], codes[span]), places[span] < 0
+        effects, unit = subjects.known_effects(estimate, rows), subjects.first_units(rows)[subject] + places[span]
+        if is_new.any():
+            unit[is_new] = effects.z.shape[1] + subject[is_new]
+            effects = subjects.with_new_waves(estimate, effects, rows)
+        yield span, effects, unit
 
 
 def _given_effects(
     regressions: Regressions, effects: subjects.Effects, subject: np.ndarray, measure: Measure, level: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     with np.errstate(all="ignore"):
-        arguments = measure.unpack(regressions.given(effects.values, effects.z[:, subject]))
+        arguments = measure.unpack(regressions, effects.values, effects.z[:, subject])
         weights, moved = effects.weights[:, subject], None
         if effects.moved_values is not None and effects.moved_z is not None:
-            moved = measure.given(*measure.unpack(regressions.given(effects.moved_values, effects.moved_z[:, subject])))
+            moved = measure.given(*measure.unpack(regressions, effects.moved_values, effects.moved_z[:, subject]))
         own = subjects.summarise_points(measure.given(*arguments), weights, moved, level, measure.interval_scale)
         return measure.pooled(Nodes(weights.T, *(each.T for each in arguments))), own.low, own.high

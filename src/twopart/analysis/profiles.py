@@ -51,7 +51,9 @@ def profile(
 ) -> pd.DataFrame:
     """Intervals on the scale of `params`. A text names a part, or every coefficient whose term involves it."""
     if estimate.clustered:
-        raise InputError("A profile likelihood does not allow for clustered errors. Use conf_int(), which does.")
+        raise InputError(
+            f"A profile likelihood does not allow for {estimate.spec.why_no_ratio}. Use conf_int(), which does."
+        )
     positions, critical = _positions(estimate, parameters), critical_value(level)
     # An infinite coefficient's interval is a profile already, and what cannot be estimated has none.
     bounds = wald_intervals(estimate, level)

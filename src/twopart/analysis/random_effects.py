@@ -1,4 +1,4 @@
-"""Each subject's random effects, in the units of their part's predictor."""
+"""Each subject's or wave's random effects, in the units of their part's predictor."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,8 @@ from twopart.analysis.uncertainty import LINEAR
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate
 from twopart.spec.layout import effect_name
-from twopart.spec.rows import Rows
+from twopart.spec.rows import WAVE, Rows
+from twopart.spec.specification import Specification
 
 
 def _mean_sds(estimate: Estimate, rows: Rows, values: np.ndarray) -> np.ndarray:
@@ -32,39 +33,69 @@ def _mean_sds(estimate: Estimate, rows: Rows, values: np.ndarray) -> np.ndarray:
     return np.concatenate([np.add.reduceat(regressions.sds(values[s]) * weights, starts, axis=1) for s in some_values])
 
 
-def _effects(estimate: Estimate, rows: Rows, standardised: bool, every_draw: bool) -> Iterator[Effects]:
-    """Batches of subjects in order, whose `z` are no longer standardised unless that is asked for."""
-    if not estimate.spec.effects:
+def _is_inner(spec: Specification, by: str | None) -> bool:
+    """Whether `by` asks for the waves' effects. By default the subjects', if they have any."""
+    if not spec.effects:
         raise InputError("The model has no random effects. Add (1 | id) to one of its formulas.")
+    levels = {effect.inner or spec.subject: bool(effect.inner) for effect in spec.effects}
+    if by is None:
+        return all(levels.values())
+    if by == spec.wave:
+        return True
+    if not isinstance(by, str) or by not in levels:
+        raise InputError(f"The random effects are by {' and by '.join(map(repr, levels))}, not by {by!r}.")
+    return levels[by]
+
+
+def _of_level(spec: Specification, inner: bool) -> np.ndarray:
+    return np.flatnonzero([bool(effect.inner) == inner for effect in spec.effects])
+
+
+def _effects(estimate: Estimate, rows: Rows, inner: bool, standardised: bool, every_draw: bool) -> Iterator[Effects]:
+    """Batches of one level's effects in order, whose `z` are no longer standardised unless that is asked for."""
+    wanted = _of_level(estimate.spec, inner)
     for _, some in subject_batches(rows, np.arange(len(rows.labels))):
-        effects = known_effects(estimate, some, every_draw)
+        firsts = np.flatnonzero(np.diff(some.unit, prepend=-1)) if inner else some.first_rows
+        effects, owners = (
+            known_effects(estimate, some, every_draw).take(some.unit[firsts], wanted),
+            some.subject[firsts],
+        )
         if not standardised:
-            effects = replace(effects, z=effects.z * _mean_sds(estimate, some, effects.values))
-            if effects.moved_values is not None:
-                effects = replace(effects, moved_z=effects.moved_z * _mean_sds(estimate, some, effects.moved_values))
+            effects.z[:] *= _mean_sds(estimate, some, effects.values)[..., wanted][:, owners]
+            if effects.moved_values is not None and effects.moved_z is not None:
+                effects.moved_z[:] *= _mean_sds(estimate, some, effects.moved_values)[..., wanted][:, owners]
         yield effects
 
 
-def _index(estimate: Estimate, rows: Rows) -> pd.MultiIndex:
-    names = pd.Index([effect_name(effect) for effect in estimate.spec.effects])
-    codes = np.indices((len(rows.labels), len(names))).reshape(2, -1)
-    return pd.MultiIndex(levels=[rows.labels, names], codes=codes, names=[estimate.spec.subject, "effect"])  # type: ignore[list-item,arg-type]
+def _index(spec: Specification, rows: Rows, inner: bool) -> pd.MultiIndex:
+    names = pd.Index([effect_name(spec.effects[k]) for k in _of_level(spec, inner)])
+    firsts = np.flatnonzero(np.diff(rows.unit, prepend=-1)) if inner else rows.first_rows
+    levels, codes = [rows.labels], [rows.subject[firsts]]
+    if inner:
+        levels.append(rows.frame[WAVE].cat.categories)
+        codes.append(rows.frame[WAVE].cat.codes.to_numpy()[firsts])
+    codes = [*(each.repeat(len(names)) for each in codes), np.tile(np.arange(len(names)), len(firsts))]
+    titles = [spec.subject, *[spec.wave] * inner, "effect"]
+    return pd.MultiIndex(levels=[*levels, names], codes=codes, names=titles)  # type: ignore[list-item,arg-type]
 
 
-def random_effects(estimate: Estimate, rows: Rows, level: float, standardised: bool) -> pd.DataFrame:
+def random_effects(
+    estimate: Estimate, rows: Rows, level: float, standardised: bool, by: str | None = None
+) -> pd.DataFrame:
     check_level(level)
-    tables = []
-    for effects in _effects(estimate, rows, standardised, every_draw=False):
+    tables, inner = [], _is_inner(estimate.spec, by)
+    for effects in _effects(estimate, rows, inner, standardised, every_draw=False):
         weights = np.broadcast_to(effects.weights[:, :, None], effects.z.shape)
         found = summarise_points(effects.z, weights, effects.moved_z, level, LINEAR)
         tables.append(pd.DataFrame({name: column.ravel() for name, column in found.columns().items()}))
-    return pd.concat(tables).set_axis(_index(estimate, rows))
+    return pd.concat(tables).set_axis(_index(estimate.spec, rows, inner))
 
 
-def random_effect_draws(estimate: Estimate, rows: Rows, standardised: bool) -> pd.DataFrame:
+def random_effect_draws(estimate: Estimate, rows: Rows, standardised: bool, by: str | None = None) -> pd.DataFrame:
     """One draw of the effects for each draw of the parameters."""
     if not isinstance(estimate, Chains):
         raise InputError("Only a posterior has draws. Use model.sample(), or random_effects() for a fit's intervals.")
-    draws = np.concatenate([effects.z for effects in _effects(estimate, rows, standardised, every_draw=True)], axis=1)
+    inner = _is_inner(estimate.spec, by)
+    draws = np.concatenate([each.z for each in _effects(estimate, rows, inner, standardised, every_draw=True)], axis=1)
     index = pd.MultiIndex.from_product([range(size) for size in estimate.draws.shape[:2]], names=["chain", "draw"])
-    return pd.DataFrame(draws.reshape(len(draws), -1), index=index, columns=_index(estimate, rows))
+    return pd.DataFrame(draws.reshape(len(draws), -1), index=index, columns=_index(estimate.spec, rows, inner))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from scipy.special import chdtrc
 
+from twopart.engine.families import get_family
 from twopart.estimation.estimate import Maximum
 from twopart.estimation.likelihood import error_allowed
-from twopart.spec.specification import INTERCEPT, Effect, Specification
+from twopart.spec.specification import Effect, Specification
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,27 @@ def ratio_test(small: Maximum, large: Maximum, added: tuple[Effect, ...] = ()) -
     if chi2 < -deviance_noise(small) - deviance_noise(large):
         return RatioTest(chi2, df, math.nan, "no test: the larger model fits worse, so it missed its highest maximum")
     chi2 = max(chi2, 0.0)
-    if not added:
+    # A family without a scale is the larger one at a dispersion of zero, which is a boundary like any variance's.
+    dispersion = get_family(large.spec.arguments.family).scaled > get_family(small.spec.arguments.family).scaled
+    if not (added or dispersion):
         return RatioTest(chi2, df, chi2_tail(chi2, df))
 
     # Each independent factor of the likelihood that gains effects loses a degree of freedom half the time. That is
     # exact for one effect (Self and Liang; Stram and Lee), and an upper bound for more (Kodde and Palm).
-    factors = _factors_gaining(large.spec, added)
+    factors = _factors_gaining(large.spec, [effect.part for effect in added] + ["scale"] * dispersion)
     weights = {df - lost: math.comb(factors, lost) / 2**factors for lost in range(factors, -1, -1)}
     note = "boundary: " + " + ".join(f"{weight:g} χ²({each})" for each, weight in weights.items())
     designs = large.spec.designs
-    if any(effect.term == INTERCEPT and len(designs[f"between_{effect.part}"].columns) > 1 for effect in added):
+    if any(effect.has_between and len(designs[f"between_{effect.part}"].columns) > 1 for effect in added):
         note += ", approximate because a variance of zero leaves its between model undefined"
-    elif factors < len(added):
+    elif dispersion and (len(designs["scale"].columns) > 1 or any(effect.part == "scale" for effect in added)):
+        note += ", approximate because a dispersion of zero leaves its scale model undefined"
+    elif factors < len(added) + dispersion:
         note += ", conservative"
     return RatioTest(chi2, df, sum(weight * chi2_tail(chi2, each) for each, weight in weights.items()), note)
 
 
-def _factors_gaining(spec: Specification, added: tuple[Effect, ...]) -> int:
+def _factors_gaining(spec: Specification, parts: list[str]) -> int:
     occurrence = {effect.block for effect in spec.effects if effect.part == "occurrence"}
     joined = any(effect.block in occurrence for effect in spec.effects if effect.part != "occurrence")
-    return 1 if joined else len({effect.part == "occurrence" for effect in added})
+    return 1 if joined else len({part == "occurrence" for part in parts})

@@ -9,7 +9,7 @@ from twopart.spec.designs import make_designs
 from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import quote
 from twopart.spec.factors import learn_factor
-from twopart.spec.formulas import Formula, Term
+from twopart.spec.formulas import Bar, Formula, Term
 from twopart.spec.plan import make_plan
 from twopart.spec.rows import Rows, Selection
 from twopart.spec.specification import PARTS, Specification
@@ -48,7 +48,8 @@ class Reducer:
             },
         )
         # From the text, so that typing these arguments again is sure to give this model.
-        return replace(spec, arguments=arguments, designs=make_designs(make_plan(arguments).formulas, self._factors))
+        design = make_designs(make_plan(arguments).formulas, self._factors)[part]
+        return replace(spec, arguments=arguments, designs=spec.designs | {part: design})
 
     def _spans_constant(self, term: Term) -> bool:
         return all(self._factors[text].reduced is not None for text in term)
@@ -58,8 +59,12 @@ def _sum(terms: tuple[Term, ...], offsets: tuple[str, ...] = ()) -> str:
     return Formula(None, terms, offsets).fixed_text.removeprefix("~ ")
 
 
+def _group(bar: Bar) -> str:
+    return ":".join(map(quote, filter(None, (bar.group, bar.wave))))
+
+
 def _text(formula: Formula) -> str:
-    bars = [f"({_sum(bar.terms)} {'|' if bar.correlated else '||'} {quote(bar.group)})" for bar in formula.bars]
+    bars = [f"({_sum(bar.terms)} {'|' if bar.correlated else '||'} {_group(bar)})" for bar in formula.bars]
     fixed = _sum(formula.terms, formula.offsets)
     right = " + ".join([fixed.removeprefix("1 + "), *bars])
     return (

@@ -23,9 +23,10 @@ class Normals:
 
     mean: np.ndarray  # (..., 3)
     covariance: np.ndarray  # (..., 3, 3)
+    shape: np.ndarray  # (...): the family's constant, or 0
 
     def take(self, rows: np.ndarray | slice) -> "Normals":
-        return Normals(self.mean[rows], self.covariance[rows])
+        return Normals(self.mean[rows], self.covariance[rows], self.shape[rows])
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,10 @@ class Regressions:
                 means[..., number] += self._linear(part, values)
         return means
 
+    def shape(self, values: np.ndarray) -> np.ndarray:
+        """(..., rows): the family's constant, or 0."""
+        return self.layout.shape(values)[..., None] + np.zeros(len(self))
+
     def sds(self, values: np.ndarray) -> np.ndarray:
         """(..., rows, effects): each effect's SD between subjects."""
         sds = np.repeat(self.layout.slope_sds(values)[..., None, :], len(self), axis=-2)
@@ -106,7 +111,7 @@ class Regressions:
     def normals(self, values: np.ndarray) -> Normals:
         spread = self.loadings(values)[..., None] * self.membership
         correlations = self.layout.correlation_matrix(values)[..., None, :, :]
-        return Normals(self.means(values), spread.swapaxes(-1, -2) @ correlations @ spread)
+        return Normals(self.means(values), spread.swapaxes(-1, -2) @ correlations @ spread, self.shape(values))
 
     def chain(self, values: np.ndarray, by: Normals) -> np.ndarray:
         """(rows, parameters): derivatives by the parameters, from those `by` each row's means and covariance."""
@@ -115,6 +120,7 @@ class Regressions:
         for number, part in enumerate(PARTS):
             if part in fixed:
                 gradient[:, layout.slices[part]] = by.mean[:, number, None] * fixed[part]
+        gradient[:, layout.slices.get("shape", slice(0))] = by.shape[:, None]
         by_pair = self.membership @ by.covariance @ self.membership.T * loadings[:, :, None] * loadings[:, None, :]
         by_log_variance = (by_pair * layout.correlation_matrix(values)).sum(axis=2)
         for name, k in layout.intercepts.items():

@@ -10,11 +10,12 @@ import pandas as pd
 
 from twopart.analysis.batches import in_given_order, regressions_for
 from twopart.analysis.simulation import Seed, generator
-from twopart.analysis.subjects import likelihood_of, subject_batches, weighted_points
+from twopart.analysis.subjects import likelihood_of, subject_batches
 from twopart.engine.families import get_family
-from twopart.engine.families.base import special
+from twopart.engine.families.base import Family, special
 from twopart.engine.links import LINKS
 from twopart.errors import InputError
+from twopart.estimation.effects import draw_effects
 from twopart.estimation.estimate import Estimate
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
@@ -46,20 +47,19 @@ def uniform_residuals(estimate: Estimate, rows: Rows, random: np.random.Generato
 
 
 def _one_draw(estimate: Estimate, rows: Rows, random: np.random.Generator) -> np.ndarray:
-    subjects = np.arange(len(rows.labels))
     if not estimate.spec.effects:
-        return np.zeros((len(subjects), 0))
-    z, weights = weighted_points(likelihood_of(estimate, rows), estimate.values, _CANDIDATES)
-    return z[(weights.cumsum(axis=0)[:-1] < random.random(len(subjects))).sum(axis=0), subjects]
+        return np.zeros((len(rows.labels), 0))
+    return next(draw_effects(likelihood_of(estimate, rows), estimate.values[None], random, _CANDIDATES))
 
 
 def _for_subjects(estimate: Estimate, rows: Rows, random: np.random.Generator) -> np.ndarray:
     spec, z = estimate.spec, _one_draw(estimate, rows, random)
-    occurrence, location, scale = regressions_for(estimate, rows.frame).given(estimate.values, z[rows.subject]).T
+    occurrence, location, scale = regressions_for(estimate, rows.frame).given(estimate.values, z[rows.unit]).T
     chance = LINKS[spec.arguments.link].probability(occurrence)
     some = rows.y > 0 if spec.two_part else np.ones(len(rows.y), dtype=bool)
     amount, spread = np.full(len(rows.y), np.nan), random.random(len(rows.y))
-    amount[some] = _within_amounts(spec, rows.y[some], rows.subject[some], location[some], scale[some], random)
+    family = get_family(spec.arguments.family).with_shape(estimate.layout.shape(estimate.values))
+    amount[some] = _within_amounts(spec, family, rows.y[some], rows.subject[some], location[some], scale[some], random)
     zero = (1 - chance) * spread
     return np.array(
         [np.where(some, 1 - chance * spread, zero), amount, np.where(some, 1 - chance * (1 - amount), zero)]
@@ -68,15 +68,15 @@ def _for_subjects(estimate: Estimate, rows: Rows, random: np.random.Generator) -
 
 def _within_amounts(
     spec: Specification,
+    family: Family,
     y: np.ndarray,
     subject: np.ndarray,
     location: np.ndarray,
     scale: np.ndarray,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """The CDF at an amount before it was rounded or capped, drawn given what was recorded."""
-    family = get_family(spec.arguments.family)
-    low, high, odds = y[:, None], y[:, None], np.ones((len(y), 1))
+    """The CDF at an amount before it was rounded or capped, drawn given what was recorded. A count is a step."""
+    low, high, odds = y[:, None] - family.counts, y[:, None], np.ones((len(y), 1))
     if spec.rounding.steps:
         intervals = spec.rounding.intervals(y, subject, positive=family.positive)
         low, high, odds = intervals.low, intervals.high, intervals.weight / intervals.step

@@ -1,4 +1,4 @@
-"""What `at=` and `by=` mean: covariates set to given values, and groups of rows in which each subject counts once."""
+"""What `at=` and `by=` mean: covariates set to given values, and groups of rows in which subjects count by weight."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -80,12 +80,12 @@ def averaging(
     """The rows of `data`, or else the fitted ones, as far as they differ in the `varying` covariates."""
     if data is None and by is None and not varying:
         return Averaging(pd.DataFrame(index=[0]), np.ones(1), np.zeros(1, dtype=int), pd.DataFrame(index=[0]))
-    return averaging_over(chosen_rows(estimate, fitted, data, purpose), data, varying, by)
+    return averaging_over(chosen_rows(estimate, fitted, data, purpose, weighted=True), data, varying, by)
 
 
 def averaging_over(rows: Rows, data: Any, varying: Sequence[str], by: By) -> Averaging:
     group, keys = _groups(rows, data, by)
-    weights = subject_weights(pd.factorize(group * len(rows.labels) + rows.subject)[0])
+    weights = subject_weights(pd.factorize(group * len(rows.labels) + rows.subject)[0]) * rows.weights[rows.subject]
     first, combination = distinct(rows.frame, varying, group)
     weights = np.bincount(combination, weights / np.bincount(group, weights)[group])
     return Averaging(rows.frame.iloc[first], weights, group[first], keys)

@@ -12,11 +12,11 @@ from twopart.engine.families import get_family
 from twopart.engine.families.base import Family
 from twopart.engine.links import LINKS
 from twopart.errors import InputError
-from twopart.estimation.chunks import Chunks
+from twopart.estimation.chunks import Chunk, Chunks
 from twopart.estimation.estimate import Chains, Estimate
 from twopart.spec.layout import Layout, triangular_root
 from twopart.spec.rounding import Rounding
-from twopart.spec.rows import Rows
+from twopart.spec.rows import WAVE, Rows
 from twopart.spec.specification import Specification
 
 Seed = int | np.random.Generator | None
@@ -44,9 +44,7 @@ def simulate(
     layout = Layout(spec)
     return np.concatenate(
         [
-            draw_responses(
-                Regressions(layout, chunk.matrices, separating, aliases or {}), chunk.subject, values, random
-            )
+            draw_responses(Regressions(layout, chunk.matrices, separating, aliases or {}), chunk, values, random)
             for chunk in Chunks(spec, rows)
         ]
     )
@@ -58,20 +56,24 @@ def simulate_result(estimate: Estimate, fitted: Rows | None, data: Any, seed: Se
     rows = chosen_rows(estimate, fitted, data, "simulate()")
     if spec.effects and spec.subject not in rows.frame:
         raise InputError(f"Simulating needs the column {spec.subject!r}, to give each subject its effects. Add it.")
+    if spec.wave and WAVE not in rows.frame:
+        raise InputError(f"Simulating needs the column {spec.wave!r}, to give each wave its effects. Add it.")
     values = random.choice(estimate.pooled) if isinstance(estimate, Chains) else estimate.values
     y = simulate(spec, rows, values, random, estimate.separating, estimate.aliases)
     return in_given_order(rows, {spec.response: y}, data)[spec.response]
 
 
 def draw_responses(
-    regressions: Regressions, subject: np.ndarray, values: np.ndarray, random: np.random.Generator
+    regressions: Regressions, chunk: Chunk, values: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """Responses for whole subjects, whose nondecreasing codes start at 0."""
-    layout, spec = regressions.layout, regressions.layout.spec
-    family, upper = get_family(spec.arguments.family), spec.arguments.upper
+    """Responses for the chunk's rows, whose designs are `regressions`."""
+    layout, spec, subject = regressions.layout, regressions.layout.spec, chunk.subject
+    family, upper = get_family(spec.arguments.family).with_shape(layout.shape(values)), spec.arguments.upper
     root = triangular_root(layout.correlation_matrix(values))
-    z = random.standard_normal((subject[-1] + 1, len(root))) @ root.T
-    occurrence, location, scale = regressions.given(values, z.take(subject, axis=0)).T
+    z = (random.standard_normal((chunk.subjects, len(root))) @ root.T).take(subject, axis=0)
+    if inner := [k for k, effect in enumerate(spec.effects) if effect.inner]:
+        z[:, inner] = (random.standard_normal((chunk.unit[-1] + 1, len(root))) @ root[inner].T).take(chunk.unit, axis=0)
+    occurrence, location, scale = regressions.given(values, z).T
     occurs = random.random(len(subject)) < LINKS[spec.arguments.link].probability(occurrence)
 
     positive = family.positive or spec.two_part

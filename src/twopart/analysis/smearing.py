@@ -24,8 +24,8 @@ def smeared(estimate: Estimate, fitted: Rows | None, measure: Measure, scope: st
         raise InputError("Smearing is for kind='mean' or 'amount' with scope='population'. Leave it out for others.")
     if not can_smear(estimate.spec):
         raise InputError(
-            "Smearing needs amounts on a log scale, with an intercept and a constant variance (scale='~ 1'). "
-            "Leave it out, or use family='gamma', which models the mean itself."
+            "Smearing needs continuous amounts on a log scale, with an intercept and a constant variance "
+            "(scale='~ 1'). Leave it out, or use family='gamma', which models the mean itself."
         )
     rows = require_rows(fitted, "Smearing")
     intercept = np.array([name == ("amount", INTERCEPT) for name in estimate.layout.names], dtype=float)
@@ -43,15 +43,16 @@ def smeared(estimate: Estimate, fitted: Rows | None, measure: Measure, scope: st
 def can_smear(spec: Specification) -> bool:
     scale, random = spec.designs["scale"], any(effect.part == "scale" for effect in spec.effects)
     constant = scale.columns == (INTERCEPT,) and not scale.offsets and not random
-    return spec.positive and constant and INTERCEPT in spec.designs["amount"].columns
+    return spec.positive and not spec.counts and constant and INTERCEPT in spec.designs["amount"].columns
 
 
 def _find_shift(estimate: Estimate, rows: Rows, intercept: np.ndarray) -> tuple[float, np.ndarray, float]:
     """The shift, its derivatives by the parameters, and its standard error at given parameters."""
-    amount, positive = choose_measure(estimate.spec, "amount"), rows.y > 0
+    amount, positive = choose_measure(estimate, "amount"), rows.y > 0
     frame, y, subject = rows.frame[positive], rows.y[positive], rows.subject[positive]
     first, combination = distinct(frame, covariates(estimate.spec))
-    totals, predicted, shift = np.bincount(combination, y), np.empty(len(first)), 0.0
+    weights = rows.weights[subject]
+    totals, predicted, shift = np.bincount(combination, weights * y), np.empty(len(first)), 0.0
     for _ in range(_MOST_STEPS):
         falls = np.zeros(len(intercept))
         for span in spans(len(first)):
@@ -59,9 +60,10 @@ def _find_shift(estimate: Estimate, rows: Rows, intercept: np.ndarray) -> tuple[
             predicted[span], gradient = population_gradient(amount, regressions, estimate.values + shift * intercept)
             falls += totals[span] / predicted[span] ** 2 @ gradient
         ratios = y / predicted[combination]
-        step = np.log(ratios.mean()) * ratios.sum() / (falls @ intercept)
+        mean = np.average(ratios, weights=weights)
+        step = np.log(mean) * (weights @ ratios) / (falls @ intercept)
         shift += step
         if abs(step) < 1e-4:
-            by_subject = np.bincount(subject, ratios - ratios.mean())
-            return shift, -falls / (falls @ intercept), float(np.linalg.norm(by_subject) / (falls @ intercept))
+            by_cluster = np.bincount(rows.clusters[subject], weights * (ratios - mean))
+            return shift, -falls / (falls @ intercept), float(np.linalg.norm(by_cluster) / (falls @ intercept))
     raise FitError("No smearing factor fits these amounts under their upper limit. Predict without smearing.")

@@ -1,7 +1,7 @@
 """What is known about subjects' standardised random effects, given their data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,14 +23,26 @@ _SUBJECTS_AT_ONCE, _ROWS_AT_ONCE = 2000, 100_000
 
 @dataclass(frozen=True)
 class Effects:
-    """Weighted points for some subjects' effects. For a posterior each point has its own draw of the parameters."""
+    """Weighted points for some subjects' effects. For a posterior each point has its own draw of the parameters.
+
+    A unit is a subject, or in a three-level model a wave, whose points hold its subject's effects too.
+    """
 
     values: np.ndarray  # (points or 1, parameters)
-    z: np.ndarray  # (points, subjects, effects)
-    weights: np.ndarray  # (points, subjects)
+    z: np.ndarray  # (points, units, effects)
+    weights: np.ndarray  # (points, units)
     # For a fit: the estimates, then a small step along each axis of their error; and the effects' means at each.
     moved_values: np.ndarray | None = None
     moved_z: np.ndarray | None = None
+
+    def take(self, units: np.ndarray, effects: np.ndarray | slice = slice(None)) -> "Effects":
+        moved_z = None if self.moved_z is None else self.moved_z[:, units][..., effects]
+        return replace(self, z=self.z[:, units][..., effects], weights=self.weights[:, units], moved_z=moved_z)
+
+
+def first_units(rows: Rows) -> np.ndarray:
+    """Each subject's first unit."""
+    return rows.unit[rows.first_rows]
 
 
 def subject_batches(rows: Rows, codes: np.ndarray) -> Iterator[tuple[slice, Rows]]:
@@ -42,10 +54,10 @@ def subject_batches(rows: Rows, codes: np.ndarray) -> Iterator[tuple[slice, Rows
 
 
 def weighted_points(likelihood: UserLikelihood, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """z of shape (count, subjects, effects), and its weights."""
-    z, weights = np.empty((likelihood.subjects, count, len(likelihood.order))), np.empty((likelihood.subjects, count))
-    for subjects, points, found in weighted_effects(likelihood, values, count):
-        z[subjects], weights[subjects] = points, found
+    """z of shape (count, units, effects), and its weights."""
+    z, weights = np.empty((likelihood.units, count, len(likelihood.order))), np.empty((likelihood.units, count))
+    for units, points, found in weighted_effects(likelihood, values, count):
+        z[units], weights[units] = points, found
     return z.swapaxes(0, 1), weights.T
 
 
@@ -70,13 +82,28 @@ def unknown_effects(estimate: Estimate) -> Effects:
     """For one subject without data."""
     values = thinned(estimate, _MOST_DRAWS) if isinstance(estimate, Chains) else estimate.values[None]
     count, effects = len(values) if isinstance(estimate, Chains) else 4 * _POINTS, len(estimate.spec.effects)
-    roots = np.array([triangular_root(matrix) for matrix in estimate.layout.correlation_matrix(values)])
-    normal = special().ndtri(np.random.default_rng(0).permutation(even_points(count, effects)))
-    z, weights = (roots @ normal[:, :, None]).swapaxes(1, 2), np.full((count, 1), 1 / count)
+    z, weights = _points_without_data(estimate, values, count), np.full((count, 1), 1 / count)
     if isinstance(estimate, Chains):
         return Effects(values, z, weights)
     moved = _moved(estimate)
     return Effects(values, z, weights, moved, np.zeros((len(moved), 1, effects)))
+
+
+def with_new_waves(estimate: Estimate, effects: Effects, rows: Rows) -> Effects:
+    """The units, and after them one more for each subject: a wave without data."""
+    units, inner = effects.z.shape[1], np.array([bool(effect.inner) for effect in estimate.spec.effects])
+    both = effects.take(np.r_[np.arange(units), first_units(rows)])
+    both.z[:, units:, inner] = _points_without_data(estimate, effects.values, len(both.z))[..., inner]
+    if both.moved_z is not None:
+        both.moved_z[:, units:, inner] = 0.0
+    return both
+
+
+def _points_without_data(estimate: Estimate, values: np.ndarray, count: int) -> np.ndarray:
+    """(count, 1, effects)."""
+    roots = np.array([triangular_root(matrix) for matrix in estimate.layout.correlation_matrix(values)])
+    normal = special().ndtri(np.random.default_rng(0).permutation(even_points(count, roots.shape[-1])))
+    return (roots @ normal[:, :, None]).swapaxes(1, 2)
 
 
 def _moved(estimate: Estimate) -> np.ndarray:

@@ -10,6 +10,7 @@ from twopart.estimation.estimate import Chains, Estimate, Maximum
 
 Function = Callable[[np.ndarray], np.ndarray]
 STEP_IN_SES = 1e-4
+_PLAUSIBLE_SES = 3.5
 
 # A posterior's summary integrates about this many pairs of a row and a draw before it looks for a short cut.
 _AFFORDABLE = 100_000
@@ -73,6 +74,23 @@ def thinned(estimate: Chains, most: int | None) -> np.ndarray:
     """At most this many draws, spread evenly over the chains."""
     pooled = estimate.pooled
     return pooled if most is None or most >= len(pooled) else pooled[np.linspace(0, len(pooled) - 1, most).astype(int)]
+
+
+def covariance_root(estimate: Estimate) -> np.ndarray:
+    """(parameters, axes), whose product with its transpose is the parameters' covariance."""
+    if isinstance(estimate, Maximum):
+        return estimate.root
+    assert isinstance(estimate, Chains)
+    spread = (estimate.pooled - estimate.pooled.mean(axis=0)) / np.sqrt(len(estimate.pooled) - 1)
+    return np.asarray(np.linalg.qr(spread, mode="r")).T
+
+
+def plausible_range(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:
+    """Each parameter's least and greatest draw, or its estimate give or take as many standard errors."""
+    if isinstance(estimate, Chains):
+        return estimate.pooled.min(axis=0), estimate.pooled.max(axis=0)
+    reach = _PLAUSIBLE_SES * np.linalg.norm(covariance_root(estimate), axis=1)
+    return estimate.values - reach, estimate.values + reach
 
 
 def summarise_draws(draws: np.ndarray, level: float) -> Uncertain:

@@ -40,7 +40,7 @@ class ModelOptions:
     between: Repeated = ()
     """PART=FORMULA, for the log variance of that part's random intercept: "amount=~ age". Once for each part."""
     family: str = "lognormal"
-    """The distribution of the amounts: lognormal, normal or gamma."""
+    """The distribution of the amounts: lognormal, normal, gamma or gengamma; for counts, poisson or negbin."""
     link: str = "logit"
     """For the occurrence: logit, probit or cloglog."""
     correlated: bool = True
@@ -51,6 +51,10 @@ class ModelOptions:
     """The largest possible amount, such as 24."""
     subject: str | None = None
     """The subjects' column in a model without random effects, whose errors are then clustered."""
+    weights: str | None = None
+    """A column of survey weights, one for each subject. Errors are then robust."""
+    cluster: str | None = None
+    """A column, such as the subject or its family, by which errors are made robust."""
 
     def build(self, formula: str, file: Path, reading: "FileOptions") -> "Model":
         from twopart.model import Model

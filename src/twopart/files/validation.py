@@ -4,16 +4,16 @@ import ast
 
 import numpy as np
 
-from twopart.engine.families import FAMILY_NAMES
+from twopart.engine.families import FAMILY_NAMES, get_family
 from twopart.engine.links import LINKS
 from twopart.estimation.estimate import Chains, Estimate, Maximum, Status, describe_sample
 from twopart.limits import MAX_COLUMNS, MAX_DEGREE, MAX_EFFECTS, MAX_LEVELS
 from twopart.spec.evaluation import LISTED
 from twopart.spec.expressions import calls, function_name, parse
 from twopart.spec.plan import make_plan
-from twopart.spec.rows import Rows
+from twopart.spec.rows import CLUSTER, WAVE, WEIGHT, Rows
 from twopart.spec.safety import check_formulas
-from twopart.spec.specification import INTERCEPT, Specification
+from twopart.spec.specification import Specification
 from twopart.spec.transforms import TRANSFORMS
 
 
@@ -37,7 +37,12 @@ def check_specification(spec: Specification) -> None:
     # The formulas have passed the allow-list, so every stored expression must be one of theirs.
     stored = {*(text for text, _ in picks), *(text for design in designs for text in design.offsets), *spec.codings}
     _require(stored <= set(plan.predictors) and spec.response_expression == plan.response, "expressions")
-    _require(spec.designs.keys() == plan.formulas.keys() and spec.subject == plan.subject, "parts")
+    family = get_family(spec.arguments.family)
+    parts = {*plan.formulas, *["shape"] * bool(family.shape)}
+    _require(spec.designs.keys() == parts and (spec.subject, spec.wave) == (plan.subject, plan.wave), "parts")
+    _require((spec.positive, spec.counts) == (family.positive, family.counts), "family's traits")
+    _require(not family.shape or spec.designs["shape"].products == ((),), "parts")
+    _require(bool(spec.wave) == any(effect.inner for effect in spec.effects), "random effects")
     _require(not LISTED & spec.context.keys(), "constants")
 
     _require(all(len(design.columns) == len(design.terms) == len(design.products) for design in designs), "columns")
@@ -48,7 +53,7 @@ def check_specification(spec: Specification) -> None:
     widths = {text: len(coding.levels) + len(coding.contrasts) for text, coding in spec.codings.items()}
     _require(all(0 <= number < widths.get(text, MAX_COLUMNS) for text, number in picks), "columns")
 
-    intercepts = sorted(f"between_{effect.part}" for effect in spec.effects if effect.term == INTERCEPT)
+    intercepts = sorted(f"between_{effect.part}" for effect in spec.effects if effect.has_between)
     _require(intercepts == sorted(name for name in spec.designs if name.startswith("between_")), "random effects")
     _require(len(spec.effects) <= MAX_EFFECTS and all(e.part in spec.designs for e in spec.effects), "random effects")
     rounding = spec.rounding
@@ -92,4 +97,8 @@ def check_rows(rows: Rows, estimate: Estimate) -> None:
     in_order = rows.subject[0] == 0 and np.isin(np.diff(rows.subject), (0, 1)).all()
     _require(in_order and rows.subject[-1] + 1 == len(rows.labels), "subjects")
     _require(rows.position.min() >= 0 and rows.position.max() < rows.n_given, "rows")
+    roles = {WAVE: spec.wave, WEIGHT: spec.arguments.weights, CLUSTER: spec.arguments.cluster}
+    _require(all((role in rows.frame) == bool(name) for role, name in roles.items()), "rows")
+    _require(all(rows.frame[role].cat.codes.min() >= 0 for role in (WAVE, CLUSTER) if roles[role]), "rows")
+    _require(not roles[WEIGHT] or (_is_real(rows.weights, None) and rows.frame[WEIGHT].min() > 0), "weights")
     _require(describe_sample(spec, rows) == estimate.sample, "rows")

@@ -10,8 +10,10 @@ from twopart.wording import counted, listed
 
 
 def model_name(spec: Specification) -> str:
-    varying = spec.designs["scale"].columns != (INTERCEPT,) or any(effect.part == "scale" for effect in spec.effects)
-    words = ["two-part"] * spec.two_part + ["mixed-effects"] * bool(spec.effects) + ["location scale"] * varying
+    random_scale = any(effect.part == "scale" for effect in spec.effects)
+    varying = spec.designs["scale"].columns not in ((), (INTERCEPT,)) or random_scale
+    words = ["two-part"] * spec.two_part + ["three-level"] * bool(spec.wave) + ["mixed-effects"] * bool(spec.effects)
+    words += ["location scale"] * varying
     return " ".join([*(words or ["regression"]), "model"]).capitalize()
 
 
@@ -20,7 +22,8 @@ def method_name(estimate: Estimate) -> str:
 
 
 def design_name(design: str) -> str:
-    return f"Between subjects, {design.removeprefix('between_')}" if design not in PARTS else design.capitalize()
+    part = design.removeprefix("between_")
+    return design.capitalize() if part == design else f"Between subjects, {part}"
 
 
 def design_meaning(spec: Specification, design: str) -> str:
@@ -29,9 +32,11 @@ def design_meaning(spec: Specification, design: str) -> str:
     if design == "occurrence":
         return f"{spec.arguments.link} of P({y} > 0)"
     if design == "amount":
-        return family.location_meaning.format(y=y) + f", given {y} > 0" * spec.two_part
+        return family.location_meaning.format(y=y) + f", given {y} > 0" * (spec.two_part and not spec.counts)
     if design == "scale":
         return family.scale_meaning.format(y=y) + ", within subjects" * bool(spec.effects)
+    if design == "shape" and family.shape:
+        return family.shape.meaning
     return "log variance of its random intercept"
 
 
@@ -42,6 +47,7 @@ def ratio_name(spec: Specification, design: str) -> str | None:
         "occurrence": LINKS[spec.arguments.link].ratio_name,
         "amount": family.ratio_name,
         "scale": family.scale_ratio_name,
+        "shape": None,
     }
     name = names.get(design, "variance ratio")
     # Without an intercept, a factor's coefficients are levels and not contrasts.
@@ -52,11 +58,16 @@ def model_facts(spec: Specification) -> list[tuple[str, str]]:
     arguments = spec.arguments
     facts = []
     if spec.two_part:
-        random = f" + (1 | {quote(str(spec.subject))})" * any(effect.part == "occurrence" for effect in spec.effects)
+        columns = [quote(name) for name in (spec.subject, spec.wave) if name]
+        depths = [1 + bool(effect.inner) for effect in spec.effects if effect.part == "occurrence"]
+        random = "".join(f" + (1 | {':'.join(columns[:depth])})" for depth in depths)
         given = arguments.occurrence
         formula = given if isinstance(given, str) else spec.designs["occurrence"].formula.replace("~ 1 + ", "") + random
         facts.append(("Occurrence", f"{_one_sided(formula)}; {arguments.link} link"))
-    facts += [("Amount", f"{arguments.formula.strip()}; {arguments.family}"), ("Scale", _one_sided(arguments.scale))]
+    family = get_family(arguments.family)
+    facts.append(("Amount", f"{arguments.formula.strip()}; {family.title}"))
+    if family.scaled:
+        facts.append(("Scale", _one_sided(arguments.scale)))
     if arguments.between:
         between = arguments.between
         facts.append(("Between", "; ".join(f"{part} {_one_sided(between[part])}" for part in PARTS if part in between)))
@@ -83,15 +94,24 @@ def sample_facts(estimate: Estimate) -> list[tuple[str, str]]:
     else:
         each = sample.rows / sample.subjects
         facts.append(("Subjects", f"{sample.subjects:,} ({spec.subject}), with {each:,.1f} rows on average"))
+    if spec.wave:
+        facts.append(("Waves", f"{sample.waves:,} ({spec.wave} within {spec.subject})"))
+    if spec.arguments.cluster:
+        facts.append(("Clusters", f"{sample.clusters:,} ({spec.arguments.cluster})"))
+    if spec.arguments.weights:
+        facts.append(("Weights", f"{spec.arguments.weights}, scaled to average 1; the counts here are unweighted"))
     if spec.two_part:
         facts.append(("Zeros", f"{counted(sample.zeros, 'row')} ({percent(sample.zeros / sample.rows)})"))
+    if spec.counts:
+        return facts
     treated = "; amounts are taken as intervals" if spec.rounding.steps else "; amounts are taken as exact"
     return [*facts, ("Rounding", spec.rounding.describe() + treated)]
 
 
 def error_kind(estimate: Maximum) -> str:
     if estimate.clustered:
-        return f"clustered by {estimate.spec.subject} (sandwich, {counted(estimate.sample.subjects, 'cluster')})"
+        column, sample = estimate.spec.arguments.cluster or estimate.spec.subject or "row", estimate.sample
+        return f"clustered by {column} (sandwich, {counted(sample.clusters or sample.subjects, 'cluster')})"
     return "from the observed information"
 
 

@@ -61,6 +61,8 @@ def spreads(estimate: Estimate) -> list[Spread]:
             found.append(Spread(effect_name(effect), layout.slopes[k]))
         else:
             found += _baselines(estimate, f"between_{effect.part}", effect.part)
+    if estimate.spec.counts:
+        return found  # their spread follows from their mean, and no one parameter holds it
     measure = get_family(estimate.spec.arguments.family).scale_ratio_name.removesuffix(" ratio")
     residuals = _baselines(
         estimate, "scale", "residual" if measure == "variance" else f"residual (as {measure.rstrip('²')})"

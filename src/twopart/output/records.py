@@ -18,6 +18,8 @@ def estimate_record(estimate: Estimate, level: float) -> dict[str, Any]:
         "converged": estimate.converged,
         "nobs": sample.rows,
         "n_groups": sample.subjects,
+        "n_waves": sample.waves or None,
+        "n_clusters": sample.clusters or None,
         "n_zeros": sample.zeros,
         "n_dropped": sample.rows_given - sample.rows,
         "missing": sample.missing,

@@ -1,10 +1,12 @@
 """Several estimates in one table, with a row for every parameter that any of them has."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from twopart.analysis import criteria
 from twopart.analysis.intervals import check_level
+from twopart.engine.families import get_family
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum
 from twopart.output import phrases, quantities
@@ -115,6 +117,7 @@ def _cells(record: Record, decimals: int, style: Style, with_ratio: bool) -> dic
 def _fit(estimate: Estimate) -> Rows:
     sample = estimate.sample
     figures = {"Rows": str(sample.rows)} | ({"Subjects": str(sample.subjects)} if estimate.spec.subject else {})
+    figures |= {name: str(count) for name, count in (("Waves", sample.waves), ("Clusters", sample.clusters)) if count}
     figures["Parameters"] = str(estimate.parameter_count)
     if isinstance(estimate, Maximum):
         values = {
@@ -122,7 +125,7 @@ def _fit(estimate: Estimate) -> Rows:
             "AIC": criteria.aic(estimate),
             "BIC": criteria.bic(estimate),
         }
-        figures |= {name: f"{value:.1f}" for name, value in values.items()}
+        figures |= {name: "" if math.isnan(value) else f"{value:.1f}" for name, value in values.items()}
     return {name: {"estimate": text} for name, text in figures.items()}
 
 
@@ -130,10 +133,15 @@ def _notes(estimates: Mapping[str, Estimate], style: Style) -> tuple[str, ...]:
     notes = []
     for name, estimate in estimates.items():
         spec = estimate.spec
-        meanings = "; ".join(f"{part}, {phrases.design_meaning(spec, part)}" for part in PARTS if part in spec.designs)
-        sentences = [f"{name}: {spec.arguments.family}, by {phrases.method_name(estimate)} ({meanings})."]
+        parts = [part for part in (*PARTS, "shape") if part in spec.designs and spec.designs[part].columns]
+        meanings = "; ".join(f"{part}, {phrases.design_meaning(spec, part)}" for part in parts)
+        title = get_family(spec.arguments.family).title
+        sentences = [f"{name}: {title}, by {phrases.method_name(estimate)} ({meanings})."]
+        if spec.arguments.weights:
+            sentences.append(f"Subjects are weighted by {spec.arguments.weights}.")
         if isinstance(estimate, Maximum) and estimate.clustered:
             sentences.append(f"Standard errors are {phrases.error_kind(estimate)}.")
+            sentences += [f"{missing.capitalize()}." for missing in [criteria.why_missing(estimate)] if missing]
         sentences += [spread.note for spread in quantities.spreads(estimate) if spread.holds_at]
         notes.append(" ".join([*sentences, *estimate.notes]))
     if any(name.startswith("between_") for each in estimates.values() for name in quantities.shown_designs(each)):
@@ -141,8 +149,10 @@ def _notes(estimates: Mapping[str, Estimate], style: Style) -> tuple[str, ...]:
     if {"ratio", "ratio_ci"} & set(style.show):
         notes.append("A ratio is the exponential of the estimate, or of the posterior median.")
     fits = [each for each in estimates.values() if isinstance(each, Maximum)]
-    if len({(each.sample.fingerprint, each.spec.rounding.steps) for each in fits}) > 1:
+    if len({(each.sample.fingerprint, (1,) if each.spec.counts else each.spec.rounding.steps) for each in fits}) > 1:
         notes.append("The fits differ in their rows or rounding, so their deviances, AICs and BICs do not compare.")
+    elif len({each.spec.arguments.weights for each in fits}) > 1:
+        notes.append("The fits differ in their weights, so their deviances do not compare.")
     if style.stars and fits:
         notes.append("Stars: " + ", ".join(f"{stars} p < {limit}" for limit, stars in reversed(_STARS)) + ".")
     return tuple(notes)

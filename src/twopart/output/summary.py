@@ -118,7 +118,8 @@ def _random_effects(estimate: Estimate, level: float) -> Grid:
         [cells_of(record, above_zero=True) for record in quantities.spread_records(estimate, level, power)]
         for power in (0.5, 1.0)
     )
-    names, title = [spread.name for spread in spreads], f"Random effects, by {estimate.spec.subject}"
+    levels = dict.fromkeys(effect.inner or str(estimate.spec.subject) for effect in estimate.spec.effects)
+    names, title = [spread.name for spread in spreads], f"Random effects, by {' and by '.join(levels)}"
     columns = _columns(estimate, level, mode=True) | _mixing(estimate)
     if isinstance(estimate, Chains):
         rows = [
@@ -144,9 +145,11 @@ def _correlations(estimate: Estimate, records: Sequence[Record], level: float) -
 
 def _fit(estimate: Maximum) -> Facts:
     figures = {"AIC": criteria.aic, "AICC": criteria.aicc, "BIC": criteria.bic}
+    shown = [(name, f"{criterion(estimate):.2f}") for name, criterion in figures.items()]
+    weighted, missing = ", weighted" * bool(estimate.spec.arguments.weights), criteria.why_missing(estimate)
     items = [
-        ("-2LL", f"{-2 * estimate.loglike:.2f}, with {estimate.parameter_count} parameters"),
-        *((name, f"{criterion(estimate):.2f}") for name, criterion in figures.items()),
+        ("-2LL", f"{-2 * estimate.loglike:.2f}{weighted}, with {estimate.parameter_count} parameters"),
+        *([("AIC, BIC", f"none: {missing}")] if missing else shown),
         ("Standard errors", phrases.error_kind(estimate)),
     ]
     if estimate.spec.effects:

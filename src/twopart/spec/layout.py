@@ -73,6 +73,10 @@ class Layout:
             matrix[..., i, j] = matrix[..., j, i] = values[..., position]
         return matrix
 
+    def shape(self, values: np.ndarray) -> np.ndarray:
+        """(...): the family's constant, or 0 if it has none."""
+        return values[..., self.slices.get("shape", slice(0))].sum(axis=-1)
+
     def slope_sds(self, values: np.ndarray) -> np.ndarray:
         """(..., effects): each slope's SD, and 1 for an intercept, whose SD is its between model's."""
         sds = np.ones((*values.shape[:-1], len(self.spec.effects)))

@@ -170,7 +170,7 @@ def _learn_calls(roots: list[ast.expr], selection: Selection) -> dict[str, float
         if name in SUBJECT_CALLS and mean_column(call) not in averages:
             means = selection.subject_means(call)
             values.columns[mean_column(call)] = means[selection.subject]
-            averages[mean_column(call)] = float(means.mean())
+            averages[mean_column(call)] = selection.average(means)
         elif name in TRANSFORMS:
             x = selection.numbers(call.args[0], call)
             with computing(call):

@@ -70,13 +70,14 @@ def prepare(
     need_response: bool,
     context: Mapping[str, Any] | None = None,
     fitted: Rows | None = None,
+    weighted: bool = False,
 ) -> Rows:
     """New data as rows for `matrices`. Rows with gaps are dropped; `position` says which are left.
 
     A subject's mean of x is, in this order: a column of the data named `subject_mean(x)`; its mean in the
     `fitted` rows; with `need_response`, its mean in these rows; or else the fitted sample's average. A
-    column named as a lag, such as `lag(x, day)`, stands for that lag. Without `need_response`, `y` is NaN
-    and only lags need the subject column.
+    column named as a lag, such as `lag(x, day)`, stands for that lag. Without `need_response`, `y` is NaN,
+    only lags need the subject column, and weights are read only if `weighted`.
     """
     table, predictors = Table(data), _predictors(spec)
     roots = [parse(text) for text in [spec.response_expression] * need_response + predictors]
@@ -88,7 +89,7 @@ def prepare(
 
     kinds = {name: spec.kinds[name] for name in (*needed, *supplied)}
     blank = Evaluator({}, 0, dict(spec.learned), _scope(spec, context))
-    sampling = (spec.arguments.weights, spec.arguments.cluster) if need_response else ()
+    sampling = (spec.arguments.weights, spec.arguments.cluster)[: 2 if need_response else int(weighted)]
     wave = spec.wave if need_response or (subject is not None and spec.wave in table) else None
     selection = select_rows(table, roots, kinds, Grouping(subject, wave, *sampling), blank)
     for call in calls(roots, skip=supplied).values():

@@ -51,6 +51,24 @@ class Rows:
         waves = self.frame[WAVE].cat.codes.to_numpy()
         return np.cumsum((np.diff(self.subject, prepend=-1) != 0) | (np.diff(waves, prepend=-1) != 0)) - 1
 
+    @cached_property
+    def first_rows(self) -> np.ndarray:
+        """Each subject's first row."""
+        return np.flatnonzero(np.diff(self.subject, prepend=-1))
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each subject's weight. They average 1."""
+        given = self.frame[WEIGHT].to_numpy()[self.first_rows] if WEIGHT in self.frame else np.ones(len(self.labels))
+        return given / given.mean()
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """Each subject's cluster, in codes from 0. Without clusters each subject is its own."""
+        if CLUSTER not in self.frame:
+            return np.arange(len(self.labels))
+        return np.unique(self.frame[CLUSTER].cat.codes.to_numpy()[self.first_rows], return_inverse=True)[1]
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -94,6 +112,11 @@ class Selection:
         # Measured from the subject's first value, so that within(x) is exactly 0 where x is constant.
         first = x[np.flatnonzero(np.diff(self.subject, prepend=-1))]
         return first + np.bincount(self.subject, x - first[self.subject]) / np.bincount(self.subject)
+
+    def average(self, by_subject: np.ndarray) -> float:
+        """The mean over subjects, by their weights."""
+        weights = np.asarray(self.roles.get(WEIGHT, np.ones(len(self.subject))))
+        return float(np.average(by_subject, weights=weights[np.flatnonzero(np.diff(self.subject, prepend=-1))]))
 
     def finish(self, y: np.ndarray) -> Rows:
         frame = pd.DataFrame(self.values.columns | self.roles, index=pd.RangeIndex(len(y)), copy=False)

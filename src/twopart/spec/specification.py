@@ -108,10 +108,19 @@ class Specification:
         return "occurrence" in self.designs
 
     @property
+    def sampling_design(self) -> str:
+        """What makes the likelihood only a pseudo-likelihood, in words; empty if nothing does."""
+        return " and ".join(["weights"] * bool(self.arguments.weights) + ["clusters"] * bool(self.arguments.cluster))
+
+    @property
     def clustered(self) -> bool:
         """The likelihood is not that of independent subjects, so errors come from the spread of the scores."""
-        arguments = self.arguments
-        return bool(arguments.weights or arguments.cluster or (self.subject and not self.effects))
+        return bool(self.sampling_design or (self.subject and not self.effects))
+
+    @property
+    def why_no_ratio(self) -> str:
+        """What a likelihood ratio of a `clustered` model would ignore."""
+        return "weights" if self.arguments.weights else "clustered errors"
 
     def to_dict(self) -> dict[str, Any]:
         """The record as plain JSON values. It holds no rows, no subject ids and no functions."""

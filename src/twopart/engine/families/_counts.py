@@ -1,4 +1,7 @@
-"""What hurdle counts share: the amount is a count from 1 up, and the location is the log of its untruncated mean."""
+"""What hurdle counts share: the amount is a count from 1 up, and the location is the log of its untruncated mean.
+
+Their residual variance is that of a lognormal with the untruncated count's mean and variance: log(1 + 1/μ + α).
+"""
 
 from collections.abc import Callable
 from math import lgamma
@@ -15,6 +18,9 @@ from twopart.engine.tables import Table
 
 # P(count > y) before truncation, given the location, the scale, and how often the count is weighted by its size.
 Survival = Callable[[Array, Array, Array, int], Array]
+# (generator, location, scale) to the rates of Poisson counts that have the untruncated distribution.
+DrawRate = Callable[[np.random.Generator, Array, Array], Array]
+_LARGEST_COUNT = 1e15
 
 
 @inline
@@ -38,22 +44,31 @@ def describe(amounts: Array, cell: Array, counts: Array) -> tuple[Array, Array, 
     return np.log(tally), 1 / tally, tally, -np.bincount(cell, log_factorials) / counts
 
 
-def array_functions(survival: Survival) -> dict[str, Any]:
+def array_functions(survival: Survival, draw_rate: DrawRate) -> dict[str, Any]:
     """A `Family`'s functions of arrays, for counts from 1 up."""
 
     def above(y: Array, location: Array, scale: Array) -> Array:
         return survival(np.floor(np.maximum(y, 0.0)), location, scale, 0) / survival(np.zeros(1), location, scale, 0)
 
     def quantile(q: Array, location: Array, scale: Array) -> Array:
-        q, location, scale = np.broadcast_arrays(q, location, scale)
-        low, high = np.zeros(q.shape), np.clip(np.ceil(np.exp(np.minimum(location, 30.0))), 1.0, None)
-        while (short := (above(high, location, scale) > 1 - q) & (high < 1e15)).any():
-            low, high = np.where(short, high, low), np.where(short, 4 * high, high)
-        while (high - low > 1).any():
-            middle = np.ceil((low + high) / 2)
-            short = above(middle, location, scale) > 1 - q
-            low, high = np.where(short & (middle < high), middle, low), np.where(short, high, middle)
-        return high
+        size = np.broadcast(q, location, scale).shape
+        q, location, scale = (np.broadcast_to(each, size).ravel() for each in (q, location, scale))
+        tail = (1 - q) * survival(np.zeros(1), location, scale, 0)
+        # The answer is above `low` and at most `high`. Widen until it is bracketed, then halve.
+        low, high = np.zeros(len(q)), np.where(np.isnan(tail), np.nan, np.inf)
+        while len(rows := np.flatnonzero((high - low > 1) & (low < _LARGEST_COUNT))):
+            wider = np.maximum(2 * low[rows], np.ceil(np.exp(np.clip(location[rows], 0.0, 30.0))))
+            trial = np.where(np.isinf(high[rows]), wider, np.ceil((low[rows] + high[rows]) / 2))
+            short = survival(trial, location[rows], scale[rows], 0) > tail[rows]
+            low[rows[short]], high[rows[~short]] = trial[short], trial[~short]
+        return np.minimum(high, _LARGEST_COUNT).reshape(size)
+
+    def draw(random: np.random.Generator, location: Array, scale: Array) -> Array:
+        rates = np.minimum(np.nan_to_num(draw_rate(random, location, scale)), _LARGEST_COUNT)
+        counts = random.poisson(rates).astype(float)
+        again = counts == 0
+        counts[again] = quantile(random.random(again.sum()), location[again], scale[again])
+        return counts
 
     def mean(location: Array, scale: Array) -> Array:
         return np.exp(location) / survival(np.zeros(1), location, scale, 0)
@@ -63,7 +78,7 @@ def array_functions(survival: Survival) -> dict[str, Any]:
         return mean(location, scale) * (1 - survival(cap - 1, location, scale, 1)) + upper * above(cap, location, scale)
 
     return {
-        "draw": lambda random, location, scale: quantile(random.random(np.shape(location)), location, scale),
+        "draw": draw,
         "cdf": lambda y, location, scale: 1 - above(y, location, scale),
         "quantile": quantile,
         "mean": mean,

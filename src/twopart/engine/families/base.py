@@ -36,6 +36,7 @@ class Family:
     counts: bool = False  # amounts are whole numbers, and never rounded
     scaled: bool = True  # there is a scale part
     shape: Shape | None = None
+    special_cases: tuple[str, ...] = ()  # the families that it contains, with the same location and scale
     location_meaning: str
     scale_meaning: str
     scale_ratio_name: str
@@ -55,14 +56,17 @@ class Family:
     quantile: Callable[..., Array]  # (q, ...)
     mean: Callable[..., Array]
     restricted_mean: Callable[..., Array]  # (upper, ...): E[min(y, upper)]
-    residual_variance: Callable[..., Array]  # of the transformed amount, from the scale; for counts, beyond Poisson
-    mean_exists_with_random_scale: bool = True
+    residual_variance: Callable[..., Array]  # of the transformed amount; only that of counts depends on the location
+    # (the highest scale, which is infinite if it is random; the lowest shape): whether a mean can be relied on.
+    has_mean: Callable[[float, float], bool] = lambda scale, shape: True
 
     def with_shape(self, shape: Array | float) -> "Family":
         """The family whose functions of arrays no longer ask for its shape."""
+        if not self.shape:
+            return self
         names = ("draw", "cdf", "quantile", "mean", "restricted_mean", "residual_variance")
         bound: dict[str, Any] = {name: partial(getattr(self, name), shape=shape) for name in names}
-        return replace(self, **bound) if self.shape else self
+        return replace(self, **bound)
 
     def transform(self, amounts: Array) -> Array:
         """Amounts on the scale of the location."""

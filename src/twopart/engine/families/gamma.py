@@ -50,5 +50,5 @@ FAMILY = Family(
     quantile=lambda q, location, scale: special().gammaincinv(np.exp(-scale), q) * np.exp(location + scale),
     mean=lambda location, scale: np.exp(location) + np.zeros_like(scale),
     restricted_mean=_restricted_mean,
-    residual_variance=lambda scale: special().polygamma(1, np.exp(-scale)),
+    residual_variance=lambda location, scale: special().polygamma(1, np.exp(-scale)),
 )

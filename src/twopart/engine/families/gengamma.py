@@ -37,7 +37,7 @@ def _share_below(y: Array, location: Array, bend: Array, k: Array, order: Array)
     with np.errstate(divide="ignore", over="ignore"):
         reach = k * np.exp(bend * (np.log(np.maximum(y, 0.0)) - location))
     below = special().gammainc(order, reach)
-    return np.where(bend > 0, below, special().gammaincc(order, reach)) if (bend < 0).any() else below
+    return np.where(bend > 0, below, special().gammaincc(order, reach)) if np.any(bend < 0) else below
 
 
 def _cdf(y: Array, location: Array, scale: Array, shape: Array) -> Array:
@@ -58,7 +58,11 @@ def _draw(random: np.random.Generator, location: Array, scale: Array, shape: Arr
 
 def _log_mean(location: Array, bend: Array, k: Array) -> Array:
     order = k + 1 / bend
-    return np.where(order > 0, location + special().gammaln(order) - special().gammaln(k) - np.log(k) / bend, np.inf)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        # For large k the log gammas cancel to noise, and Stirling's series is exact.
+        stirling = (order - 0.5) * np.log1p(1 / (bend * k)) - 1 / bend + (1 / order - 1 / k) / 12
+        direct = special().gammaln(order) - special().gammaln(k) - np.log(k) / bend
+    return np.where(order <= 0, np.inf, location + np.where(np.minimum(k, order) > 1e3, stirling, direct))
 
 
 def _mean(location: Array, scale: Array, shape: Array) -> Array:
@@ -73,7 +77,7 @@ def _restricted_mean(upper: float, location: Array, scale: Array, shape: Array) 
     with np.errstate(all="ignore"):
         found = np.exp(_log_mean(location, bend, k) + np.log(_share_below(cap, location, bend, k, order)))
         found = np.array(found + upper * (1 - _share_below(cap, location, bend, k, k)))
-    if (endless := ~flat & ((order < 0.1) | ~np.isfinite(found))).any():
+    if (endless := ~flat & ~np.isnan(location) & ((order < 0.1) | ~np.isfinite(found))).any():
         # No closed form without a mean, so integrate the chance of more than y over log y.
         location_, bend_, k_ = (each[endless][:, None] for each in (location, bend, k))
         half = (np.log(upper) - np.minimum(location_, np.log(upper)) + 14) / 2
@@ -82,7 +86,12 @@ def _restricted_mean(upper: float, location: Array, scale: Array, shape: Array) 
     return np.where(flat, lognormal.FAMILY.restricted_mean(upper, location, scale), found)
 
 
-def _residual_variance(scale: Array, shape: Array) -> Array:
+def _has_mean(scale: float, shape: float) -> bool:
+    """It exists while cσ² > −1. Over a random scale that needs c > 0, and below c = ½ extreme subjects decide it."""
+    return shape >= 0.5 if scale == np.inf else shape >= 0 or np.log(-shape) + scale < np.log(0.5)
+
+
+def _residual_variance(location: Array, scale: Array, shape: Array) -> Array:
     flat, bend, k = _gamma_form(scale, shape)
     return np.where(flat, np.exp(scale), special().polygamma(1, k) / bend**2)
 
@@ -92,6 +101,7 @@ FAMILY = Family(
     title="generalised gamma",
     aliases=("generalisedgamma", "generalizedgamma"),
     positive=True,
+    special_cases=("lognormal", "gamma"),
     location_meaning="location of log {y}",
     scale_meaning="log squared scale of log {y}",
     scale_ratio_name="σ² ratio",
@@ -108,5 +118,5 @@ FAMILY = Family(
     mean=_mean,
     restricted_mean=_restricted_mean,
     residual_variance=_residual_variance,
-    mean_exists_with_random_scale=False,
+    has_mean=_has_mean,
 )

@@ -34,5 +34,5 @@ FAMILY: Family = replace(
     quantile=lambda q, location, scale: np.exp(normal.FAMILY.quantile(q, location, scale)),
     mean=lambda location, scale: np.exp(location + np.exp(scale) / 2),
     restricted_mean=_restricted_mean,
-    mean_exists_with_random_scale=False,
+    has_mean=lambda scale, shape: scale < np.inf,
 )

@@ -48,12 +48,18 @@ def _survival(y: Array, location: Array, scale: Array, weighted: int) -> Array:
     return special().betainc(y + 1, np.exp(-scale) + weighted, special().expit(np.maximum(location, -500) + scale))
 
 
+def _draw_rate(random: np.random.Generator, location: Array, scale: Array) -> Array:
+    dispersion = np.exp(np.clip(scale, _LEAST_SCALE, 100))
+    return random.gamma(1 / dispersion, dispersion) * np.exp(location)
+
+
 FAMILY = Family(
     name="negbin",
     title="hurdle negative binomial",
     aliases=("negativebinomial", "negbinomial", "nbinom", "nbinom2", "hurdlenegbin", "hurdlenegbinomial"),
     positive=True,
     counts=True,
+    special_cases=("poisson",),
     location_meaning="log of the untruncated mean of {y}",
     scale_meaning="log dispersion of {y}",
     scale_ratio_name="dispersion ratio",
@@ -62,6 +68,6 @@ FAMILY = Family(
     density=_density,
     describe=_counts.describe,
     pools=False,
-    residual_variance=lambda scale: np.logaddexp(0, scale),
-    **_counts.array_functions(_survival),
+    residual_variance=lambda location, scale: np.logaddexp(np.logaddexp(0, -location), scale),
+    **_counts.array_functions(_survival, _draw_rate),
 )

@@ -99,5 +99,5 @@ FAMILY = Family(
     quantile=lambda q, location, scale: location + np.exp(scale / 2) * special().ndtri(q),
     mean=lambda location, scale: location + np.zeros_like(scale),
     restricted_mean=_restricted_mean,
-    residual_variance=np.exp,
+    residual_variance=lambda location, scale: np.exp(scale),
 )

@@ -37,6 +37,6 @@ FAMILY = Family(
     ratio_name="rate ratio",
     density=_density,
     describe=_counts.describe,
-    residual_variance=np.zeros_like,
-    **_counts.array_functions(_survival),
+    residual_variance=lambda location, scale: np.logaddexp(0, -location) + np.zeros_like(scale),
+    **_counts.array_functions(_survival, lambda random, location, scale: np.exp(location)),
 )
