@@ -1,0 +1,121 @@
+"""A methods paragraph, from what was actually estimated."""
+
+from importlib.metadata import version
+
+import numpy as np
+
+from twopart.engine.families import get_family
+from twopart.estimation.bayes.convergence import measure_mixing
+from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.output import phrases
+from twopart.output.numbers import level_name, percent
+from twopart.spec.expressions import label
+from twopart.spec.layout import effect_name
+from twopart.spec.specification import INTERCEPT, PARTS, Specification
+from twopart.wording import counted, listed
+
+_ALL = 500
+
+
+def methods(estimate: Estimate, level: float) -> str:
+    spec = estimate.spec
+    sentences = [*_sample(estimate), *_parts(spec), *_effects(estimate), *_recording(spec)]
+    if isinstance(estimate, Chains):
+        sentences += _sampling(estimate, level)
+    elif isinstance(estimate, Maximum):
+        sentences += _maximum(estimate, level)
+    if not estimate.converged:
+        sentences.append("The estimation did not converge.")
+    return " ".join([*sentences, f"This report was made with twopart {version('twopart')}."])
+
+
+def _sample(estimate: Estimate) -> list[str]:
+    spec, sample = estimate.spec, estimate.sample
+    source = f" from {counted(sample.subjects, 'subject')}" * bool(spec.subject)
+    source += f" in {counted(sample.waves, 'wave')} ({spec.wave} within {spec.subject})" * bool(spec.wave)
+    zeros = f"; {percent(sample.zeros / sample.rows)} were zero" * spec.two_part
+    model, count = phrases.model_name(spec).lower(), counted(sample.rows, "observation")
+    sentences = [f"We fitted a {model} to {count} of {spec.response}{source}{zeros}."]
+    if dropped := sample.rows_given - sample.rows:
+        sentences.append(f"We left out {counted(dropped, 'row')} with gaps in {listed(list(sample.missing), _ALL)}.")
+    if spec.arguments.weights:
+        sentences.append(f"Subjects were weighted by {spec.arguments.weights}.")
+    return sentences
+
+
+def _terms(spec: Specification, name: str) -> str:
+    design = spec.designs[name]
+    terms = [term for term, column in zip(design.terms, design.columns, strict=True) if column != INTERCEPT]
+    return listed([*dict.fromkeys(terms), *(f"the offset {label(text)}" for text in design.offsets)], _ALL)
+
+
+def _parts(spec: Specification) -> list[str]:
+    sentences = [f"Amounts followed a {get_family(spec.arguments.family).title} distribution."]
+    for part in PARTS:
+        if part in spec.designs and spec.designs[part].columns + spec.designs[part].offsets:
+            terms = _terms(spec, part)
+            predictors = f"depended on {terms}" if terms else "had no covariates"
+            sentences.append(f"The {part} part ({phrases.design_meaning(spec, part)}) {predictors}.")
+    return sentences
+
+
+def _effects(estimate: Estimate) -> list[str]:
+    spec, layout = estimate.spec, estimate.layout
+    if not spec.effects:
+        return []
+    names, pairs = [effect_name(effect) for effect in spec.effects], len(layout.correlations)
+    if len(names) == 1:
+        sentences = [f"There was a normal random effect by {spec.subject}, for {names[0]}."]
+    else:
+        sentences = [f"There were normal random effects by {spec.subject}, for {listed(names, _ALL)}."]
+        if 0 < pairs < len(names) * (len(names) - 1) // 2:
+            free = listed([layout.names[position][1] for position in layout.correlations.values()], _ALL)
+            sentences.append(f"We estimated the correlations {free}, and held the others at zero.")
+        else:
+            sentences.append("They were allowed to correlate." if pairs else "They were independent.")
+    for name in layout.intercepts:
+        if terms := _terms(spec, name):
+            part = name.removeprefix("between_")
+            sentences.append(f"The log variance of the {part} part's random intercept depended on {terms}.")
+    return sentences
+
+
+def _recording(spec: Specification) -> list[str]:
+    sentences = []
+    if spec.rounding.steps:
+        sentences.append(f"Amounts were treated as intervals, to allow for rounding ({spec.rounding.describe()}).")
+    elif not spec.counts:
+        sentences.append("Amounts were treated as exact.")
+    if spec.arguments.upper is not None:
+        sentences.append(f"Predicted and simulated amounts were capped at {spec.arguments.upper:g}.")
+    return sentences
+
+
+def _integration(spec: Specification) -> str:
+    return ", with the random effects integrated out by adaptive Gauss–Hermite quadrature" * bool(spec.effects)
+
+
+def _maximum(estimate: Maximum, level: float) -> list[str]:
+    fisher = ", on the log scale for variances" + " and Fisher's z for correlations" * bool(
+        estimate.layout.correlations
+    )
+    pseudo = "pseudo-" * bool(estimate.spec.arguments.weights)
+    sentences = [
+        f"Parameters were estimated by maximum {pseudo}likelihood{_integration(estimate.spec)}.",
+        f"Standard errors were {phrases.error_kind(estimate)}.",
+        f"We report {level_name(level)} Wald intervals{fisher}.",
+    ]
+    return sentences + ["Infinite coefficients have one-sided profile intervals."] * bool(estimate.profiles)
+
+
+def _sampling(estimate: Chains, level: float) -> list[str]:
+    (chains, draws, _), mixing = estimate.draws.shape, measure_mixing(estimate.draws)
+    divergences = counted(int(estimate.statistics["diverging"].sum()), "divergent transition")
+    return [
+        f"The posterior was sampled by the No-U-Turn sampler{_integration(estimate.spec)}, in "
+        f"{counted(chains, 'chain')} of {draws:,} draws after {estimate.warmup:,} of warm-up (seed {estimate.seed}), "
+        "under the priors listed with the estimates.",
+        f"The largest R-hat was {np.nanmax(mixing.r_hat):.3f} and the least bulk effective sample size "
+        f"{np.nanmin(mixing.ess_bulk):,.0f}, with {divergences}.",
+        f"We report posterior means and {level_name(level)} highest-density intervals.",
+    ]

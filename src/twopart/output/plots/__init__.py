@@ -1,0 +1,37 @@
+"""Pictures of a result. Each kind is a function of the estimate, its rows, and options by keyword."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from twopart.errors import InputError
+from twopart.estimation.estimate import Estimate
+from twopart.output.plots import chains, coefficients, data, effect, residuals, simulated, subjects
+from twopart.output.plots.canvas import footnote
+from twopart.spec.rows import Rows
+from twopart.wording import listed
+
+KINDS: dict[str, Callable[..., Figure]] = {
+    "data": data.draw,
+    "coefficients": coefficients.draw,
+    "effect": effect.draw,
+    "subjects": subjects.draw,
+    "residuals": residuals.draw,
+    "simulated": simulated.draw,
+    "trace": chains.draw_traces,
+    "autocorrelation": chains.draw_autocorrelations,
+}
+
+
+def plot(estimate: Estimate, rows: Rows | None, kind: str, options: Mapping[str, Any]) -> Figure:
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"There is no plot {kind!r}. Choose from {', '.join(map(repr, KINDS))}.")
+    known = list(inspect.signature(KINDS[kind]).parameters)[2:]
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(f"The {kind!r} plot has no option {unknown[0]}. Its options are {listed(known, 12)}.")
+    figure = KINDS[kind](estimate, rows, **options)
+    if not estimate.converged:
+        footnote(figure, "NOT CONVERGED: do not report these numbers.")
+    return figure

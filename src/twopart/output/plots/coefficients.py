@@ -1,0 +1,76 @@
+"""Estimates with their intervals, in a panel for each part."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from twopart.analysis.intervals import check_level
+from twopart.errors import InputError
+from twopart.estimation.estimate import Chains, Estimate, Status
+from twopart.output import phrases, quantities
+from twopart.output.cells import cells_of
+from twopart.output.plots.canvas import BLUE, GREY, PLAIN, footnote, panels, shortened
+from twopart.output.plots.choices import chosen_positions
+from twopart.output.plots.sample import interval_name
+from twopart.spec.rows import Rows
+from twopart.spec.specification import INTERCEPT, Specification
+
+_MOST_TERMS = 40  # in a panel
+_ROW, _MARGIN = 0.2, 0.65  # inches
+
+
+def draw(
+    estimate: Estimate,
+    rows: Rows | None,
+    parameters: Any = None,
+    labels: Mapping[str, str] | None = None,
+    level: float = 0.95,
+) -> Figure:
+    if not isinstance(labels, Mapping | None):
+        raise InputError("labels must map terms to the names to print, as in labels={'age_c': 'Age'}.")
+    table = quantities.parameters(estimate, check_level(level))
+    if parameters is not None:
+        table = table.iloc[chosen_positions(estimate.layout, parameters)]
+    elif (slopes := (table["term"] != INTERCEPT) & ~estimate.layout.is_correlation).any():
+        # Intercepts are far from zero, and would squeeze the rest.
+        table = table[slopes | estimate.layout.is_correlation]
+    parts = [(str(part), terms) for part, terms in table.groupby("part", sort=False)]
+    heights = [_ROW * (min(len(terms), _MOST_TERMS) + 0.5) for _, terms in parts]
+    figure, axes = panels(len(parts), 1, float(np.mean(heights)) + _MARGIN, height_ratios=heights)
+    bayesian = isinstance(estimate, Chains)
+    footnote(figure, f"{'Posterior means' if bayesian else 'Estimates'}, with {interval_name(level, bayesian)}.")
+    for panel, (part, terms) in zip(axes, parts, strict=True):
+        _forest(panel, terms.iloc[:_MOST_TERMS], labels or {})
+        panel.set_title(shortened(_title(estimate.spec, part), 70), loc="left", fontsize=9, **PLAIN)
+        if part == "correlation":
+            panel.set_xlim(-1.03, 1.03)
+        if len(terms) > _MOST_TERMS:
+            footnote(figure, f"Of {part}, the first {_MOST_TERMS} of {len(terms)} terms; parameters= chooses others.")
+    return figure
+
+
+def _title(spec: Specification, part: str) -> str:
+    if part == "correlation":
+        return "Correlations of the random effects"
+    if not part.startswith("between"):
+        return f"{phrases.design_name(part)}: {phrases.design_meaning(spec, part)}"
+    return f"{phrases.design_name(part)}: log variance"
+
+
+def _forest(axes: Axes, terms: pd.DataFrame, labels: Mapping[str, str]) -> None:
+    places = np.arange(len(terms))
+    estimates, low, high = terms[["estimate", "conf_low", "conf_high"]].to_numpy(dtype=float).T
+    regular = (terms["status"] == Status.FREE).to_numpy()
+    axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+    axes.hlines(places[regular], low[regular], high[regular], color=BLUE)
+    axes.plot(estimates[regular], places[regular], "o", color=BLUE, markersize=4)
+    # In figures too: beside larger coefficients, that of a year of age looks like zero.
+    for place, cells in enumerate(map(cells_of, terms.to_dict("records"))):
+        words = f"{cells['estimate']} {cells['interval'] or cells['error']}"
+        axes.text(1.01, place, words, transform=axes.get_yaxis_transform(), va="center", fontsize=8, color=GREY)
+    axes.set_yticks(places, [shortened(str(labels.get(term, term)), 44) for term in terms["term"]], **PLAIN)
+    axes.set_ylim(len(terms) - 0.25, -0.75)

@@ -1,0 +1,168 @@
+"""Average predictions as one covariate moves, with their bands."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from twopart.analysis.batches import chosen_rows, covariates, distinct
+from twopart.analysis.intervals import check_level
+from twopart.analysis.margins import margins
+from twopart.analysis.scenarios import At, By, check_covariate, checked_values, settings
+from twopart.errors import InputError
+from twopart.estimation.estimate import Chains, Estimate
+from twopart.output.plots.canvas import (
+    COLOURS,
+    NAME_LENGTH,
+    footnote,
+    legend,
+    name_axes,
+    name_groups,
+    panels,
+    say_instead,
+    shortened,
+)
+from twopart.output.plots.sample import interval_name, some_subjects
+from twopart.spec.expressions import inputs, parse
+from twopart.spec.functions import level_name
+from twopart.spec.rows import Rows
+from twopart.spec.specification import Specification
+
+_POINTS, _MOST_LEVELS, _MOST_IN_A_NARROW_PANEL = 15, 30, 10
+_MOST_DISTINCT_ROWS = 3000  # each is an integral at every point
+
+
+def movable(spec: Specification) -> list[str]:
+    """The data's own covariates, those of the amount first."""
+    first = inputs([parse(text) for product in spec.designs["amount"].products for text, _ in product])
+    names = [name for name in covariates(spec) if name in spec.variables and name != spec.subject]
+    return sorted(names, key=lambda name: [*first, name].index(name))
+
+
+def affordable(spec: Specification, rows: Rows, held: list[str]) -> tuple[Rows, str]:
+    """The rows to average over: all, unless too many differ in the covariates that are not `held`."""
+    count = len(distinct(rows.frame, [name for name in covariates(spec) if name not in held])[0])
+    return some_subjects(rows, len(rows.y) * _MOST_DISTINCT_ROWS // count)
+
+
+def draw(
+    estimate: Estimate,
+    rows: Rows | None,
+    name: str | None = None,
+    measure: str | None = None,
+    values: Any = None,
+    at: At = None,
+    by: By = None,
+    scope: str = "population",
+    q: float | None = None,
+    data: Any = None,
+    level: float = 0.95,
+    smearing: bool = False,
+) -> Figure:
+    spec = estimate.spec
+    name = _covariate(spec, name, at)
+    figure_notes = [f"With {interval_name(check_level(level), isinstance(estimate, Chains))}."]
+    if values is None:
+        values, note = _grid(spec, name, chosen_rows(estimate, rows, data, "plot('effect') without values=").frame)
+        figure_notes.append(note)
+    values = checked_values(spec, name, values)
+    if rows is not None and data is None and not smearing:
+        rows, note = affordable(spec, rows, [name, *(at or {})])
+        figure_notes.append(note)
+
+    kinds = [measure] if measure is not None else ["probability", "amount", "mean"] if spec.two_part else ["mean"]
+    curve = spec.kinds[name] in ("number", "date") and not _is_coded(spec, name) and len(values) > 2
+    narrow = len(kinds) > 1 and (curve or len(values) <= _MOST_IN_A_NARROW_PANEL)
+    figure, axes = panels(len(kinds), 3 if narrow else 1, 3.4)
+    grid = {**(at or {}), name: values}
+    for panel, kind in zip(axes, kinds, strict=True):
+        smeared = smearing and (measure is not None or kind != "probability")
+        table = margins(estimate, rows, data, grid, by, kind, scope, q, level, smeared)
+        lines = _lines(table, list(grid), name)
+        handles = [_line(panel, k, len(lines), line, values, curve) for k, line in enumerate(lines.values())]
+        if all(np.isnan(line[0]).all() for line in lines.values()):
+            say_instead(panel, "The data do not determine this")
+        elif not curve:
+            name_groups(panel, [_value_name(value) for value in values], 34 if narrow else 76)
+        elif spec.kinds[name] == "date":
+            panel.tick_params(axis="x", labelrotation=45)
+        cap = f", capped at {table['upper'].iloc[0]:.4g}" if table.columns[-1] == "upper" else ""
+        name_axes(panel, _title(spec, kind, q) + cap, name, width=30 if narrow else 60)
+    if any(lines):
+        legend(figure, handles, list(lines))
+    whom = "Random effects are at zero" if scope == "typical" else "Averaged over the random effects"
+    footnote(figure, f"{whom}." * bool(spec.effects))
+    footnote(figure, " ".join(["Other covariates are as observed.", *filter(None, figure_notes)]))
+    return figure
+
+
+def _covariate(spec: Specification, name: str | None, at: At) -> str:
+    held = settings(spec, at)[0]
+    if name is None:
+        name = next((each for each in movable(spec) if each not in held), None)
+    if name is None:
+        raise InputError("The model has no covariate left to move. Add one, or try plot('coefficients').")
+    check_covariate(spec, name)
+    if name in held:
+        raise InputError(f"{name!r} cannot both be held by at= and move along the axis. Give its values as values=.")
+    return name
+
+
+def _is_coded(spec: Specification, name: str) -> bool:
+    """It enters as a factor of its own values, as in C(day), so that nothing lies between them."""
+    return any(inputs([parse(text)]) == [name] and text.startswith(f"C({name}") for text in spec.codings)
+
+
+def _grid(spec: Specification, name: str, frame: pd.DataFrame) -> tuple[list[Any], str]:
+    seen = frame[name].drop_duplicates().sort_values()
+    if spec.kinds[name] == "factor" or _is_coded(spec, name) or len(seen) <= _POINTS:
+        note = f"The first {_MOST_LEVELS} of {len(seen)} levels; values= chooses others." * (len(seen) > _MOST_LEVELS)
+        return seen.tolist()[:_MOST_LEVELS], note
+    # The extremes are single people's values, and would stretch the axis.
+    ends = frame[name].quantile([0.01, 0.99], interpolation="nearest").tolist()
+    low, high = ends if ends[0] < ends[1] else (seen.iloc[0], seen.iloc[-1])
+    return [low + (high - low) * share for share in np.linspace(0, 1, _POINTS).tolist()], ""
+
+
+def _lines(table: pd.DataFrame, held: list[str], name: str) -> dict[str, np.ndarray]:
+    """For each combination of `at` and `by`, by its name: the rows of estimate, low and high."""
+    first = len(table.columns) - 1 - list(table.columns)[::-1].index("estimate")
+    keys = table.iloc[:, [k for k in range(first) if k != held.index(name)]]
+    names = [
+        ", ".join(f"{key} = {_value_name(value)}" for key, value in zip(keys.columns, row, strict=True))
+        for row in keys.astype(object).to_numpy()
+    ]
+    numbers = table.iloc[:, first:][["estimate", "conf_low", "conf_high"]].to_numpy(dtype=float)
+    if len(set(names)) > len(COLOURS):
+        raise InputError(f"at and by make {len(set(names))} lines, and {len(COLOURS)} can be told apart. Give fewer.")
+    return {each: numbers[np.array(names) == each].T for each in dict.fromkeys(names)}
+
+
+def _value_name(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else level_name(value)
+
+
+def _line(axes: Axes, number: int, count: int, line: np.ndarray, values: list[Any], curve: bool) -> Any:
+    colour = COLOURS[number]
+    if curve:
+        order = np.argsort(np.array(values))
+        x, (estimate, low, high) = np.array(values)[order], line[:, order]
+        axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+        return axes.plot(x, estimate, color=colour)[0]
+    places = np.arange(len(values)) + (number - (count - 1) / 2) * 0.5 / count
+    axes.vlines(places, line[1], line[2], color=colour)
+    return axes.plot(places, line[0], "o", color=colour, markersize=4)[0]
+
+
+def _title(spec: Specification, kind: str, q: float | None) -> str:
+    y = shortened(spec.response, NAME_LENGTH)
+    titles = {
+        "probability": f"Probability of {y} > 0",
+        "amount": f"Mean {y}" + " when above zero" * spec.two_part,
+        "mean": f"Mean {y}" + ", zeros included" * spec.two_part,
+        "quantile": f"Quantile {q} of {y}",
+        "sd": "SD within a subject, on the family's scale",
+    }
+    return titles[kind]

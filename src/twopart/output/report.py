@@ -1,0 +1,165 @@
+"""One HTML file with a result's tables, plots and checks. It runs no script and loads nothing."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import matplotlib
+import pandas as pd
+from markupsafe import Markup
+
+from twopart.analysis.checking import check
+from twopart.analysis.components import icc
+from twopart.analysis.marginal_effects import marginal_effects
+from twopart.errors import InputError
+from twopart.estimation.estimate import Chains, Estimate
+from twopart.output.grid import Facts, Grid, Section, one_line
+from twopart.output.html import element, facts_html, grid_html
+from twopart.output.methods import methods
+from twopart.output.numbers import decimals_for, interval, level_name, number
+from twopart.output.plots import plot
+from twopart.output.plots.effect import affordable, movable
+from twopart.output.summary import summarise
+from twopart.spec.rows import Rows
+from twopart.wording import listed
+from twopart.writing import FilePath, check_writable, replacing
+
+_MOST_TABULATED, _MOST_PLOTTED = 8, 4  # covariates
+_WITHOUT_ROWS = (
+    "This result was saved without its rows, so the data, the effects on the mean, the subjects and the checks are "
+    "left out. Attach the data with with_data(data), or --data FILE on the command line, to get them."
+)
+
+
+def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: str, level: float, time: Any) -> None:
+    check_writable(path)
+    summary, contents = summarise(estimate, level), _Contents(estimate, rows, level)
+    # The checks come first, so that a bad `time` is refused before the wait.
+    checks = list(contents.checks(time))
+    tables = (facts_html(block) if isinstance(block, Facts) else grid_html(block) for block in summary.blocks)
+    sections = {
+        "Methods": [Markup(element("p", methods(estimate, level)))],
+        "Data": list(contents.data(time)),
+        "Estimates": [*map(Markup, tables), contents.figure("coefficients", "Coefficients by part")],
+        "Effects": list(contents.effects()),
+        "Subjects": list(contents.subjects()),
+        "Checks": checks,
+        "Chains": list(contents.chains()),
+    }
+    source = files("twopart.output").joinpath("report.html").read_text(encoding="utf-8")
+    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(source)
+    text = page.render(
+        title=one_line(str(title)) or f"{summary.heading}: {one_line(estimate.spec.response)}",
+        warning=summary.warning.replace("at the end", "under Estimates"),
+        notice=_WITHOUT_ROWS * (rows is None),
+        sections={name: blocks for name, blocks in sections.items() if blocks},
+    )
+    with replacing(path) as stream:
+        stream.write(text.encode("utf-8"))
+
+
+@dataclass(frozen=True)
+class _Contents:
+    """Each section's blocks. A section that the result cannot support has none."""
+
+    estimate: Estimate
+    rows: Rows | None
+    level: float
+
+    def figure(self, kind: str, description: str, **options: Any) -> Markup:
+        if kind not in ("data", "trace", "autocorrelation"):
+            options["level"] = self.level
+        stream = io.BytesIO()
+        # Text stays text, so the browser's fonts draw the letters that matplotlib's lack.
+        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "twopart"}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+            figure = plot(self.estimate, self.rows, kind, options)
+            figure.savefig(stream, format="svg", dpi=130, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        markup = '<figure><figcaption>{0}</figcaption><img alt="{0}" src="data:image/svg+xml;base64,{1}"></figure>'
+        return Markup(markup).format(one_line(description), base64.b64encode(stream.getvalue()).decode())
+
+    def data(self, time: Any) -> Iterator[Markup]:
+        if self.rows is not None:
+            yield self.figure("data", "The data", by=time)
+
+    def effects(self) -> Iterator[Markup]:
+        names = movable(self.estimate.spec)
+        if self.rows is None or not names:
+            return
+        rows, sampled = affordable(self.estimate.spec, self.rows, [])
+        found, notes = [], [sampled] * bool(sampled)
+        for name in names[:_MOST_TABULATED]:
+            try:
+                options = (None, None, None, "mean", "population", None, self.level, False)
+                found.append(marginal_effects(self.estimate, rows, None, name, *options))
+            except InputError as error:
+                notes.append(f"Left out: {error}")
+        if rest := names[_MOST_TABULATED:]:
+            notes.append(f"For {listed(rest)}, use marginal_effects().")
+        yield self._effects_table(pd.concat(found), notes) if found else Markup(element("p", " ".join(notes)))
+        for name in names[:_MOST_PLOTTED]:
+            yield _or_reason(partial(self.figure, "effect", f"Predictions by {name}", name=name))
+
+    def _effects_table(self, table: pd.DataFrame, notes: list[str]) -> Markup:
+        shares = {"more_often": "From more often", "more_when_they_do": "From more when they do"}
+        shares = {column: header for column, header in shares.items() if column in table}
+        lines = []
+        for row in table.to_dict("records"):
+            decimals = decimals_for(row["std_error"])
+            split = (number(row[column], decimals) for column in shares)
+            lines.append((f"{row['term']}: {row['contrast']}", *_with_interval(row, decimals), *split))
+        if "upper" in table:
+            notes = [f"Means are of amounts capped at {table['upper'].iloc[0]:g}.", *notes]
+        title = f"Average effects on the mean of {self.estimate.spec.response}"
+        header = ("", "Change", self._interval_header, *shares.values())
+        return Markup(grid_html(Grid((Section("", tuple(lines)),), header, title=title, notes=tuple(notes))))
+
+    def subjects(self) -> Iterator[Markup]:
+        if self.rows is not None and self.estimate.spec.effects:
+            if any(effect.part != "scale" for effect in self.estimate.spec.effects):
+                yield _or_reason(self._icc_table)
+            yield self.figure("subjects", "Random effects")
+
+    def _icc_table(self) -> Markup:
+        table = icc(self.estimate, self.rows, None, self.level)
+        names = table.columns[: list(table.columns).index("estimate")]
+        lines = tuple(
+            (", ".join(str(row[name]) for name in names), *_with_interval(row, 3)) for row in table.to_dict("records")
+        )
+        title = "Intraclass correlations"
+        return Markup(grid_html(Grid((Section("", lines),), ("", "ICC", self._interval_header), title=title)))
+
+    def checks(self, time: Any) -> Iterator[Markup]:
+        if self.rows is not None:
+            yield Markup("<pre>{}</pre>").format(check(self.estimate, self.rows, time, self.level, 0).text)
+            yield self.figure("simulated", "Observed against simulated data")
+            yield self.figure("residuals", "Quantile residuals", time=time)
+
+    def chains(self) -> Iterator[Markup]:
+        if isinstance(self.estimate, Chains):
+            yield self.figure("trace", "Traces")
+            yield self.figure("autocorrelation", "Autocorrelations of the draws")
+
+    @property
+    def _interval_header(self) -> str:
+        return f"{level_name(self.level)} {'HDI' if isinstance(self.estimate, Chains) else 'CI'}"
+
+
+def _with_interval(row: dict[Any, Any], decimals: int) -> tuple[str, str]:
+    return number(row["estimate"], decimals), interval(
+        *(number(row[end], decimals) for end in ("conf_low", "conf_high"))
+    )
+
+
+def _or_reason(block: Callable[[], Markup]) -> Markup:
+    """One block that the model cannot give should not cost the whole report."""
+    try:
+        return block()
+    except InputError as error:
+        return Markup(element("p", f"Left out: {error}"))
