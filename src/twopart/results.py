@@ -1,6 +1,7 @@
 """What users hold after estimation. These classes only delegate."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -11,6 +12,8 @@ from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.spec.rows import Rows
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from twopart.analysis.checking import Check
     from twopart.analysis.hypotheses import WaldTest, Weights
     from twopart.analysis.naming import Name
@@ -181,6 +184,24 @@ class Result(Generic[E]):
         from twopart.analysis.hypotheses import contrast
 
         return contrast(self._estimate, weights, level=level)
+
+    def plot(self, kind: str = "coefficients", **options: Any) -> "Figure":
+        """A matplotlib figure. `docs/plots.md` lists each kind's options.
+
+        The kinds are `"data"`, `"coefficients"`, `"effect"`, `"subjects"`, `"residuals"` and `"simulated"`, and for a
+        posterior `"trace"` and `"autocorrelation"`.
+        """
+        from twopart.output.plots import plot
+
+        return plot(self._estimate, self._rows, kind, options)
+
+    def report(self, path: str | PathLike[str], *, title: str = "", level: float = 0.95, time: Any = None) -> None:
+        """Write one HTML file of methods, tables, plots and checks, without rows or ids. `time` is as in `check`."""
+        from twopart.files.saving import _without_ids
+        from twopart.output.report import write_report
+
+        notes = tuple(_without_ids(note, self._estimate.spec) for note in self.notes)
+        write_report(replace(self._estimate, notes=notes), self._rows, path, title, level, time)
 
     def save(self, path: str | PathLike[str], *, rows: bool = False) -> None:
         """Write one file for `twopart.load`. It holds the data's rows and subject ids only with `rows=True`."""
