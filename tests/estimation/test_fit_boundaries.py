@@ -80,8 +80,9 @@ def test_a_variance_of_zero_in_one_group(group):
     assert_same_fit(fit, limit, limit.params.index[:-1])
 
 
-def test_the_variance_of_a_single_row_can_vanish():
-    data = DATA.assign(rare=DATA.index == DATA.query("y > 0").index[3])
+@pytest.mark.parametrize("y", [DATA.y, np.ceil(2 * DATA.y) / 2], ids=["plain", "rounded"])
+def test_the_variance_of_a_single_row_can_vanish(y):
+    data = DATA.assign(y=y, rare=DATA.index == DATA.query("y > 0").index[3])
     fit = tp.Model("y ~ rare + (1 | id)", data, occurrence="~ 1", scale="~ rare").fit()
     assert status(fit)[status(fit) != "free"].index.tolist() == [("scale", fit.params["scale"].index[1])]
     assert "zero for some of the rows" in said(fit)

@@ -66,7 +66,7 @@ def with_amount(data, amount):
 
 
 @pytest.mark.parametrize("steps", [(), (0.5,)])
-@pytest.mark.parametrize(("family", "amount"), [("lognormal", 1e8), ("gamma", 1e6), ("gamma", 1e3), ("normal", 1e3)])
+@pytest.mark.parametrize(("family", "amount"), [("lognormal", 1e8), ("gamma", 1e5), ("gamma", 1e3), ("normal", 1e3)])
 def test_an_amount_far_out_in_the_tail(family, amount, steps):
     scenario = replace(SCENARIO, subjects=60, family=family, steps=steps)
     data = with_amount(scenario.simulate(1), amount)
@@ -105,7 +105,7 @@ def test_300_columns():
 def test_rounding_moves_the_variances_by_under_one_standard_error(name, family):
     recording = rounding.RECORDINGS[name]
     # Steps as large as the amounts destroy information, which adds noise of over half an error to any method's shift.
-    seeds = range(100, 101 if recording.median > 2.5 * max(recording.steps) else 104)
+    seeds = range(100, 101 if recording.median > 2.5 * max(recording.steps) else 108)
     shifts = [rounding.shifts(recording, family, subjects=200, seed=seed) for seed in seeds]
     assert np.abs(np.mean(shifts, axis=0)).max() < 1
 

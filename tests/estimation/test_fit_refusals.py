@@ -9,7 +9,6 @@ import twopart as tp
 
 DATA = diary()
 _ROW = DATA.query("y > 0").index[3]
-_HALVES = np.ceil(2 * DATA.y) / 2
 
 
 @pytest.mark.parametrize(
@@ -46,11 +45,6 @@ _RARE = {"formula": "y ~ rare", "occurrence": "~ 1", "scale": "~ rare"}
     [
         (DATA.assign(y=np.exp(DATA.x) * (DATA.y > 0)), {"formula": "y ~ x + (1 | id)"}, "fits y exactly"),
         (DATA.assign(rare=1.0 * (DATA.index == _ROW)), _RARE, r"fits 1 of the amounts exactly.*\(rare\)"),
-        (
-            DATA.assign(y=_HALVES, rare=1.0 * (DATA.index == _ROW)),
-            {**_RARE, "formula": "y ~ rare + (1 | id)"},
-            r"within their rounding.*\(rare\)",
-        ),
         (DATA.assign(y=(DATA.y > 0) * (1 + (DATA.x > 1))), {"scale": RANDOM_SCALE}, "within their rounding"),
         (DATA.assign(y=((DATA.id % 3 > 0) & (DATA.index != 8)) * np.exp(DATA.x)), {}, "random occurrence effect grows"),
         (

@@ -46,8 +46,9 @@ def test_restarts_find_the_higher_maximum_of_a_weak_between_model(monkeypatch):
     assert highest > model.fit().llf + 0.05
 
 
-def test_restarts_leave_a_plateau_among_correlations_of_small_variances():
-    outcome = stress.judge(10655)
+@pytest.mark.parametrize("seed", [10655, 10978], ids=["a plateau", "a lower maximum"])
+def test_restarts_among_the_correlations_of_small_variances(seed):
+    outcome = stress.judge(seed)
     assert outcome.passed, outcome
 
 

@@ -41,12 +41,20 @@ def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
     return coordinates, peak
 
 
+def _correlations_are_weak(coordinates: Coordinates, peak: Peak, errors: np.ndarray) -> bool:
+    """The correlations of an effect whose SD is within its own error of zero can have several maxima."""
+    if np.array_equal(*coordinates.entries):
+        return False
+    sds, errors = np.linalg.norm(coordinates.root(peak.x), axis=1), coordinates.root(errors).max(axis=1)
+    return bool((errors > np.minimum(sds, _PLATEAU_STANDARD_ERROR)).any())
+
+
 def _spreads_of_starts(coordinates: Coordinates, peak: Peak) -> np.ndarray:
     """Restarts move each weakly determined between model with its effect's row of the factor, or a weak factor."""
     errors = np.full(len(peak.x), np.inf)
     errors[peak.free] = np.sqrt(np.diag(climbing.safe_inverse(peak.information)))
     spreads, factor = np.zeros(len(peak.x)), slice(coordinates.first_entry, None)
-    if (errors[factor][peak.free[factor]] > _PLATEAU_STANDARD_ERROR).any():
+    if _correlations_are_weak(coordinates, peak, np.where(peak.free, errors, 0.0)):
         spreads[factor] = _FACTOR_SPREAD
     for name in coordinates.problem.layout.intercepts:
         span = coordinates.likelihood.slices[name]
