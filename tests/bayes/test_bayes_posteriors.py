@@ -161,7 +161,6 @@ def test_half_and_then_the_other_half_come_close_to_all_at_once(halves, kind):
     first, second, whole = halves
     updated = second.sample(500, 2, 3, first.fit() if kind == "fit" else first.sample(1000, 2, 2))
     shifts, ratios = ((updated.params - whole.params) / whole.bse).abs(), updated.bse / whole.bse
-    print(kind, shifts.max(), ratios.min(), ratios.max())
     assert shifts.max() < 0.5
     assert ratios.between(0.85, 1.15).all()
     assert not updated.notes

@@ -91,7 +91,7 @@ def _check_names(problem: Problem, priors: Mapping[Any, Any]) -> dict[tuple[str,
         if not isinstance(prior, LKJ if part == "correlation" else StudentT):
             kinds = "LKJ" if part == "correlation" else "Normal, StudentT, Uniform, HalfNormal or HalfT"
             raise InputError(f"The prior of {key!r} must be twopart.priors' {kinds}, not {prior}.")
-        if part.startswith("sd_") and prior.lower < 0:
+        if part.startswith("sd_") and isinstance(prior, StudentT) and prior.lower < 0:
             raise InputError(f"The prior of {key!r} allows a negative SD. Use HalfNormal or HalfT, or give lower=0.")
         stated[name] = prior
     return stated

@@ -39,7 +39,8 @@ class Prior:
         df, self._locations, self._scales, lower, upper = np.array(table, dtype=float).reshape(-1, 5).T
         self._df, self._ends = np.minimum(df, _NORMAL_DF), (np.array([lower, upper]) - self._locations) / self._scales
         with np.errstate(divide="ignore"):
-            self.lower, self.upper = (np.where(self._logged, np.log(np.maximum(b, 0)), b) for b in (lower, upper))
+            bounds: np.ndarray = np.where(self._logged, np.log(np.maximum([lower, upper], 0)), [lower, upper])
+        self.lower, self.upper = bounds
 
         # The density has a factor (1 − ρ²)^power for each partial correlation, and exp(slope · x).
         self._jacobian_powers = space.lkj_powers(1.0) * (correlations is not None)
