@@ -11,7 +11,7 @@ import numpy as np
 
 from twopart.analysis.batches import of_subjects, spans
 from twopart.analysis.second_stage.outcome import Outcome
-from twopart.analysis.subjects import likelihood_of, weighted_points
+from twopart.analysis.subjects import first_units, likelihood_of, weighted_points
 from twopart.estimation.estimate import Estimate
 from twopart.spec.rows import Rows
 
@@ -50,10 +50,12 @@ class Rule:
         return next(self._points(span, self._first.values[None]))
 
     def _points(self, span: slice, values: np.ndarray) -> Iterator[Points]:
-        likelihood = likelihood_of(self._first, of_subjects(self._rows, self._outcome.codes[span]))
+        rows = of_subjects(self._rows, self._outcome.codes[span])
+        # In a three-level model every wave has points for its subject's effects, and one wave's will do.
+        likelihood, units = likelihood_of(self._first, rows), first_units(rows)
         for each in values:
             z, weights = weighted_points(likelihood, each, self._count)
-            yield Points(self._outcome.y[span], *self._outcome.at(span, z.swapaxes(0, 1)), weights.T)
+            yield Points(self._outcome.y[span], *self._outcome.at(span, z.swapaxes(0, 1)[units]), weights.T[units])
 
 
 @dataclass(frozen=True)

@@ -49,8 +49,10 @@ class Outcome:
 
 
 def read_outcome(first: Estimate, rows: Rows, text: Any, data: Any, context: Mapping[str, Any]) -> Outcome:
-    if not first.spec.effects:
-        raise InputError("The model has no random effects to predict from. Add (1 | id) to one of its formulas.")
+    if all(effect.inner for effect in first.spec.effects):
+        raise InputError("The model has no subject effects to predict from. Add (1 | id) to one of its formulas.")
+    if design := first.spec.sampling_design:
+        raise InputError(f"The second stage does not allow for {design}. Fit the first stage without them.")
     formula = parse_formula(text) if isinstance(text, str) else None
     if formula is None or formula.response is None or formula.bars:
         raise InputError(
@@ -75,7 +77,7 @@ def read_outcome(first: Estimate, rows: Rows, text: Any, data: Any, context: Map
 
 
 def _effects_among(first: Estimate, mentioned: list[str], table: Table) -> dict[str, int]:
-    known = {effect_name(effect): k for k, effect in enumerate(first.spec.effects)}
+    known = {effect_name(effect): k for k, effect in enumerate(first.spec.effects) if not effect.inner}
     choices = listed([quote(name) for name in known], 10)
     for name in mentioned:
         if name in PARTS and name not in known and name not in table:

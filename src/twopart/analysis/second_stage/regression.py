@@ -12,11 +12,11 @@ import pandas as pd
 from twopart.analysis.intervals import critical_value
 from twopart.analysis.second_stage.integral import Regression, Rule, Terms
 from twopart.analysis.second_stage.outcome import Outcome, read_outcome
-from twopart.analysis.uncertainty import STEP_IN_SES
+from twopart.analysis.uncertainty import STEP_IN_SES, covariance_root
 from twopart.engine import threads
 from twopart.errors import FitError, InputError
 from twopart.estimation.bases import Summary, orthonormal_basis
-from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.estimation.estimate import Estimate
 from twopart.spec.expressions import names, parse
 from twopart.spec.rows import Rows
 from twopart.wording import counted, listed
@@ -150,12 +150,7 @@ def _maximise(regression: Regression, start: np.ndarray, rule: Rule) -> tuple[np
 
 def _gradient_changes(regression: Regression, x: np.ndarray, rule: Rule, first: Estimate) -> np.ndarray:
     """(parameters, axes): how the gradient changes for one standard error along each axis of the first stage."""
-    if isinstance(first, Chains):
-        spread = (first.pooled - first.pooled.mean(axis=0)) / math.sqrt(len(first.pooled) - 1)
-        axes = np.asarray(np.linalg.qr(spread, mode="r"))
-    else:
-        assert isinstance(first, Maximum)
-        axes = first.root.T
+    axes = covariance_root(first).T
     gradients = np.zeros((len(axes) + 1, len(x)))
     for number, points in rule.at(np.vstack([first.values, first.values + STEP_IN_SES * axes])):
         gradients[number] += regression.terms(x, points).gradient
