@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from twopart.files.reading import read
     from twopart.loading import load
     from twopart.model import Model
+    from twopart.planning import power
     from twopart.posterior import Posterior
+    from twopart.resampling import cross_validate
     from twopart.results import Fit
     from twopart.tabling import table
 
@@ -22,9 +24,11 @@ __all__ = [
     "Model",
     "Posterior",
     "compare",
+    "cross_validate",
     "datasets",
     "describe",
     "load",
+    "power",
     "priors",
     "read",
     "table",
@@ -36,8 +40,10 @@ _HOMES = {
     "Model": "model",
     "Posterior": "posterior",
     "compare": "choosing",
+    "cross_validate": "resampling",
     "describe": "choosing",
     "load": "loading",
+    "power": "planning",
     "read": "files.reading",
     "table": "tabling",
 }

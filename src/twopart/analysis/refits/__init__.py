@@ -1,0 +1,1 @@
+"""Whatever fits a model many times: bootstraps, cross-validation and power."""

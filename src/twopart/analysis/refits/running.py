@@ -1,0 +1,121 @@
+"""Run numbered tasks here, on every core, or on the user's executor. Where they run never changes a result."""
+
+import math
+import multiprocessing
+import pickle
+import secrets
+import signal
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from twopart.engine import threads
+from twopart.errors import FitError, InputError
+from twopart.progress import progress_bar
+
+T = TypeVar("T")
+
+MAX_TASKS = 1_000_000
+# Starting workers costs about as much as this many seconds of fitting.
+_WORTH_SHARING = 3.0
+# Each batch carries its own copy of the rows, and an interrupted run waits for those that have begun.
+_SECONDS_IN_A_BATCH, _MOST_BATCHES = 0.3, 1000
+_IDLE_SECONDS = 60
+
+
+def check_count(name: str, value: Any, least: int, most: int = MAX_TASKS) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def stream(seed: int, *key: int) -> np.random.Generator:
+    """Random numbers that depend on the seed and the key alone."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+@dataclass(frozen=True)
+class Runner:
+    seed: int
+    executor: Executor | None
+    progress: bool | None
+
+    @classmethod
+    def checked(cls, seed: Any, executor: Any, progress: bool | None) -> "Runner":
+        """From what a user gave. Without a seed one is drawn, so that any run can be repeated."""
+        if hasattr(executor, "get_executor"):
+            executor = executor.get_executor(pure=False)
+        if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+            raise InputError(
+                f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}. Leave it out to "
+                "use every core, or set TWOPART_THREADS to use fewer."
+            )
+        return cls(
+            secrets.randbits(32) if seed is None else check_count("seed", seed, 0, 2**63 - 1), executor, progress
+        )
+
+    def run(self, label: str, task: Callable[[int], T], count: int) -> list[T]:
+        """`task(0)` to `task(count - 1)`, in that order."""
+        results: dict[int, T] = {}
+        with progress_bar(label, count, self.progress) as bar, threads.serial_blas():
+            for batch in self._batches(task, count):
+                results |= batch
+                bar.advance(len(batch))
+        return [results[number] for number in range(count)]
+
+    def _batches(self, task: Callable[[int], T], count: int) -> Iterator[dict[int, T]]:
+        # The first task fills the cache of compiled code that workers share, and the second shows the cost of one.
+        done, seconds = min(2, count), 0.0
+        for number in range(done):
+            began = time.perf_counter()
+            yield {number: task(number)}
+            seconds = max(time.perf_counter() - began, 1e-4)
+        executor = self.executor or (_every_core() if seconds * (count - done) > _WORTH_SHARING else None)
+        if executor is None:
+            yield from ({number: task(number)} for number in range(done, count))
+        else:
+            size = math.ceil(max(_SECONDS_IN_A_BATCH / seconds, count / _MOST_BATCHES))
+            yield from _shared(executor, task, [range(count)[at : at + size] for at in range(done, count, size)])
+
+
+def _every_core() -> Executor | None:
+    """Unlike multiprocessing's, these workers never import the user's script, so it needs no main guard."""
+    if (cores := threads.available_threads()) == 1 or multiprocessing.current_process().daemon:
+        return None
+    import loky
+
+    workers = min(cores, loky.cpu_count())
+    return loky.get_reusable_executor(workers, timeout=_IDLE_SECONDS, initializer=_leave_interrupts_to_the_caller)
+
+
+def _leave_interrupts_to_the_caller() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _shared(executor: Executor, task: Callable[[int], T], batches: list[range]) -> Iterator[dict[int, T]]:
+    import cloudpickle
+
+    # A formula may call a function from the user's notebook, which plain pickle cannot send.
+    packed, futures = cloudpickle.dumps(task), []
+    try:
+        for batch in batches:
+            futures.append(executor.submit(_work, packed, batch))
+        yield from (future.result() for future in as_completed(futures))
+    except BrokenExecutor as error:
+        raise FitError(
+            "A worker process ended unexpectedly, perhaps for lack of memory. Set TWOPART_THREADS to use fewer."
+        ) from error
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _work(packed: bytes, numbers: range) -> dict[int, Any]:
+    task = pickle.loads(packed)
+    with threads.one_thread(), threads.serial_blas():
+        return {number: task(number) for number in numbers}
