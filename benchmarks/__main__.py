@@ -1,4 +1,4 @@
-"""`python -m benchmarks ml|bayes|agreement`. Tables go to standard output, and progress to standard error."""
+"""`python -m benchmarks ml|extensions|bayes|agreement`. Tables go to standard output, progress to standard error."""
 
 import sys
 from dataclasses import dataclass
@@ -74,6 +74,31 @@ def ml(
 
     data, settings = data or Data(), Settings(find_program(rscript, "--rscript"), repeats, peer_repeats)
     benchmark(list(cases or TARGETS), data.data, data.subjects, settings)
+
+
+@app.command
+def extensions(
+    *cases: Literal["poisson", "negbin", "levels", "effects", "lme4"],
+    subjects: PositiveInt | None = None,
+    rscript: Annotated[str, Parameter(env_var="BENCHMARK_RSCRIPT")] = "Rscript",
+    repeats: PositiveInt = 3,
+    peer_repeats: PositiveInt = 1,
+) -> None:
+    """Time counts, three levels and six effects beside glmmTMB, and check three levels against lme4.
+
+    Args:
+        cases: By default all.
+        subjects: Simulate this many instead of 1,000, for a quick trial.
+        rscript: The Rscript of an R with glmmTMB and lme4.
+        repeats: twopart's runs, of which the median is shown.
+        peer_repeats: glmmTMB's runs, of which the median is shown.
+    """
+    from benchmarks.extensions import CASES, benchmark
+    from benchmarks.ml import Settings
+
+    benchmark(
+        list(cases or (*CASES, "lme4")), subjects, Settings(find_program(rscript, "--rscript"), repeats, peer_repeats)
+    )
 
 
 @app.command

@@ -1,21 +1,21 @@
-# The nearest model that glmmTMB can fit: a hurdle gamma, with an independent random intercept in all three parts.
+# The nearest model that glmmTMB can fit: a hurdle model whose parts have independent random effects.
 #
-#     Rscript glmmtmb.R FILE RESPONSE TERMS SCALE_TERMS REPEATS
+#     Rscript glmmtmb.R FILE FORMULA ZERO_FORMULA DISPERSION_FORMULA FAMILY REPEATS
 #
 # With 0 repeats this is a user's whole script: one fit and its summary, with no warm-up.
 suppressPackageStartupMessages(library(glmmTMB))
 
 arguments <- commandArgs(trailingOnly = TRUE)
 data <- read.csv(arguments[1], na.strings = "")
-repeats <- as.integer(arguments[5])
+repeats <- as.integer(arguments[6])
 
 fit_model <- function(data) {
   glmmTMB(
-    as.formula(paste(arguments[2], "~", arguments[3], "+ (1 | id)")),
+    as.formula(arguments[2]),
     data,
-    family = ziGamma(link = "log"),
-    ziformula = as.formula(paste("~", arguments[3], "+ (1 | id)")),
-    dispformula = as.formula(paste("~", arguments[4], "+ (1 | id)")),
+    family = get(arguments[5])(link = "log"),
+    ziformula = as.formula(arguments[3]),
+    dispformula = as.formula(arguments[4]),
     control = glmmTMBControl(parallel = 1, optCtrl = list(iter.max = 1000, eval.max = 1000))
   )
 }

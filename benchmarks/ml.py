@@ -37,10 +37,10 @@ def benchmark(chosen: list[str], folder: Path, subjects: int | None, settings: S
             peer = _glmmtmb(first, file, settings.rscript, settings.peer_repeats).result
             for case, target in TARGETS[name]:
                 options = {"file": str(file), "arguments": case.arguments, "repeats": settings.repeats}
-                fits.append(_fit_line(case.title, "fit", options, peer, target))
+                fits.append(fit_line(case.title, "fit", options, peer, target))
             if first is cases.DIARY:
                 options = {"file": str(file), "repeats": settings.repeats}
-                fits.append(_fit_line("The paper's whole analysis", "paper", options, peer, _PAPER_TARGET))
+                fits.append(fit_line("The paper's whole analysis", "paper", options, peer, _PAPER_TARGET))
             commands.append(_command_line(first, file, settings))
     print_table("From the frame to standard errors", fits)
     print_table("Whole commands", commands)
@@ -48,14 +48,20 @@ def benchmark(chosen: list[str], folder: Path, subjects: int | None, settings: S
 
 
 def _glmmtmb(case: Case, file: Path, rscript: str, repeats: int) -> Finished:
-    return run([rscript, str(HERE / "glmmtmb.R"), str(file), case.response, case.terms, case.scale, str(repeats)])
+    terms = f"~ {case.terms} + (1 | id)"
+    return glmmtmb(file, (f"{case.response} {terms}", terms, f"~ {case.scale} + (1 | id)"), "ziGamma", rscript, repeats)
+
+
+def glmmtmb(file: Path, formulas: tuple[str, str, str], family: str, rscript: str, repeats: int) -> Finished:
+    """`formulas` are those of the amount, the zeros and the dispersion."""
+    return run([rscript, str(HERE / "glmmtmb.R"), str(file), *formulas, family, str(repeats)])
 
 
 def _speed_up(value: float, target: float, peer: dict[str, Any]) -> str:
     return ratio(value, target) if peer["converged"] else "none: glmmTMB did not converge"
 
 
-def _fit_line(title: str, job: str, options: dict[str, Any], peer: dict[str, Any], target: float) -> dict[str, str]:
+def fit_line(title: str, job: str, options: dict[str, Any], peer: dict[str, Any], target: float) -> dict[str, str]:
     say(f"twopart: {title}")
     alone, threaded = (run_twopart(job, one_thread=one_thread, **options) for one_thread in (True, False))
     return {

@@ -18,7 +18,7 @@ def figure(value: float) -> str:
 
 
 def ratio(value: float, target: float | None) -> str:
-    return f"{figure(value)}×" + ("" if target is None else f" ({target:g}×: {verdict(value >= target)})")
+    return f"{figure(value)}×" + ("" if target is None else f" ({target:.3g}×: {verdict(value >= target)})")
 
 
 def verdict(met: bool) -> str:
