@@ -7,7 +7,7 @@ import secrets
 import signal
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeVar
@@ -23,7 +23,7 @@ T = TypeVar("T")
 MAX_TASKS = 1_000_000
 # Starting workers costs about as much as this many seconds of fitting.
 _WORTH_SHARING = 3.0
-# Each batch carries its own copy of the rows, and an interrupted run waits for those that have begun.
+# Each batch carries its own copy of the rows, and the bar moves only between batches.
 _SECONDS_IN_A_BATCH, _MOST_BATCHES = 0.3, 1000
 _IDLE_SECONDS = 60
 
@@ -75,16 +75,19 @@ class Runner:
             began = time.perf_counter()
             yield {number: task(number)}
             seconds = max(time.perf_counter() - began, 1e-4)
-        executor = self.executor or (_every_core() if seconds * (count - done) > _WORTH_SHARING else None)
-        if executor is None:
-            yield from ({number: task(number)} for number in range(done, count))
+        size = math.ceil(max(_SECONDS_IN_A_BATCH / seconds, count / _MOST_BATCHES))
+        batches = [range(count)[at : at + size] for at in range(done, count, size)]
+        if self.executor is not None:
+            yield from _shared(self.executor, task, batches, _cancel)
+        elif seconds * (count - done) > _WORTH_SHARING and (workers := _every_core()) is not None:
+            # Cancelling would leave these workers to be joined at exit, where a second Ctrl-C hangs for ever.
+            yield from _shared(workers, task, batches, lambda _: workers.shutdown(kill_workers=True))
         else:
-            size = math.ceil(max(_SECONDS_IN_A_BATCH / seconds, count / _MOST_BATCHES))
-            yield from _shared(executor, task, [range(count)[at : at + size] for at in range(done, count, size)])
+            yield from ({number: task(number)} for number in range(done, count))
 
 
-def _every_core() -> Executor | None:
-    """Unlike multiprocessing's, these workers never import the user's script, so it needs no main guard."""
+def _every_core() -> Any:
+    """An executor, or None. Its workers never import the user's script, which so needs no main guard."""
     if (cores := threads.available_threads()) == 1 or multiprocessing.current_process().daemon:
         return None
     import loky
@@ -97,7 +100,14 @@ def _leave_interrupts_to_the_caller() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _shared(executor: Executor, task: Callable[[int], T], batches: list[range]) -> Iterator[dict[int, T]]:
+def _cancel(futures: list[Future[Any]]) -> None:
+    for future in futures:
+        future.cancel()
+
+
+def _shared(
+    executor: Executor, task: Callable[[int], T], batches: list[range], abandon: Callable[[list[Future[Any]]], None]
+) -> Iterator[dict[int, T]]:
     import cloudpickle
 
     # A formula may call a function from the user's notebook, which plain pickle cannot send.
@@ -110,9 +120,9 @@ def _shared(executor: Executor, task: Callable[[int], T], batches: list[range]) 
         raise FitError(
             "A worker process ended unexpectedly, perhaps for lack of memory. Set TWOPART_THREADS to use fewer."
         ) from error
-    finally:
-        for future in futures:
-            future.cancel()
+    except BaseException:
+        abandon(futures)
+        raise
 
 
 def _work(packed: bytes, numbers: range) -> dict[int, Any]:
