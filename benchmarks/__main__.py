@@ -128,6 +128,18 @@ def agreement(*cases: Literal["diary", "fitbit"], samplers: Samplers, data: Data
     benchmark(list(cases or CASES), samplers.settings(data or Data(), target_accept=0.95))
 
 
+@app.command
+def power(*, simulations: PositiveInt = 250) -> None:
+    """Time a power curve of four designs of 200 subjects.
+
+    Args:
+        simulations: For each design. The target is for 1,000 fits in all.
+    """
+    from benchmarks.planning import benchmark
+
+    benchmark(simulations)
+
+
 if __name__ == "__main__":
     try:
         app()
