@@ -5,7 +5,7 @@ import pytest
 from fit_support import SCENARIO, diary
 
 import twopart as tp
-from studies import stress
+from studies import rounding, stress
 from twopart.estimation import climbing, maximum, restarts
 from twopart.estimation.climbing import Position
 from twopart.estimation.likelihood import Evaluation
@@ -56,6 +56,11 @@ def test_a_between_model_that_runs_away_is_named():
     scenario, data = stress.draw_case(34, weak=True)
     with pytest.raises(tp.FitError, match=r"between model for occurrence \(x\)"):
         scenario.model(data).fit()
+
+
+def test_identical_gamma_amounts_end_the_search_before_it_reaches_the_limits_of_floating_point():
+    recording = rounding.RECORDINGS["5, 15, 30 minutes by subject, median 30"]
+    assert np.isnan(rounding.shifts(recording, "gamma", subjects=500, seed=0, rounding=0)).all()
 
 
 def test_the_search_ends_when_its_work_is_spent(monkeypatch):

@@ -15,6 +15,8 @@ from twopart.wording import counted, listed
 # Far beyond anything real: SDs of log odds and log variances, and SDs relative to the amounts' own or their step.
 _LARGEST_SD = {"scale": 12.0, "occurrence": 60.0}
 _LEAST_SD_IN_UNITS, _LEAST_SD_IN_STEPS = 2e-9, 0.01
+# Under the plain density, from here on only the limits of floating point would stop the random scale.
+_LARGEST_SD_WITH_IDENTICAL_AMOUNTS = 3.0
 # A log variance this far below the typical one, or this near the least, was on its way to zero.
 _VANISHING_GAP = 6.0
 # In ranges of the middle 96% of the amounts.
@@ -39,7 +41,11 @@ def _room_to_shrink(coordinates: Coordinates, x: np.ndarray) -> np.ndarray:
 def _runaway_parts(coordinates: Coordinates, x: np.ndarray) -> set[str]:
     parts = [coordinates.problem.spec.effects[k].part for k in coordinates.likelihood.order]
     sds = np.linalg.norm(coordinates.root(x), axis=1)
-    return {part for part, sd in zip(parts, sds, strict=True) if sd > _LARGEST_SD.get(part, np.inf)}
+    problem, pairs = coordinates.problem, list(zip(parts, sds, strict=True))
+    wide = any(part == "scale" and sd > _LARGEST_SD_WITH_IDENTICAL_AMOUNTS for part, sd in pairs)
+    if wide and not problem.spec.rounding.steps and subjects_with_identical_amounts(problem):
+        return {"scale"}
+    return {part for part, sd in pairs if sd > _LARGEST_SD.get(part, np.inf)}
 
 
 def _log_sds(coordinates: Coordinates, x: np.ndarray, between: str) -> np.ndarray:
