@@ -43,7 +43,7 @@ def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
 
 def _correlations_are_weak(coordinates: Coordinates, peak: Peak, errors: np.ndarray) -> bool:
     """The correlations of an effect whose SD is within its own error of zero can have several maxima."""
-    if np.array_equal(*coordinates.entries):
+    if len(coordinates.entries[0]) == coordinates.effects:
         return False
     sds, errors = np.linalg.norm(coordinates.root(peak.x), axis=1), coordinates.root(errors).max(axis=1)
     return bool((errors > np.minimum(sds, _PLATEAU_STANDARD_ERROR)).any())
