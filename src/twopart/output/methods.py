@@ -1,5 +1,7 @@
 """A methods paragraph, from what was actually estimated."""
 
+import math
+from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
@@ -63,16 +65,19 @@ def _effects(estimate: Estimate) -> list[str]:
     spec, layout = estimate.spec, estimate.layout
     if not spec.effects:
         return []
-    names, pairs = [effect_name(effect) for effect in spec.effects], len(layout.correlations)
-    if len(names) == 1:
-        sentences = [f"There was a normal random effect by {spec.subject}, for {names[0]}."]
+    levels: dict[str, list[str]] = {}
+    for effect in spec.effects:
+        levels.setdefault(effect.inner or str(spec.subject), []).append(effect_name(replace(effect, inner="")))
+    count, pairs = len(spec.effects), len(layout.correlations)
+    by_level = ", and ".join(f"by {level} for {listed(names, _ALL)}" for level, names in levels.items())
+    sentences = [f"There {'was a normal random effect' if count == 1 else 'were normal random effects'} {by_level}."]
+    if not pairs:
+        sentences += ["They were independent."] * (count > 1)
+    elif pairs == sum(math.comb(len(names), 2) for names in levels.values()):
+        sentences.append(f"They were allowed to correlate{' within each level' * (len(levels) > 1)}.")
     else:
-        sentences = [f"There were normal random effects by {spec.subject}, for {listed(names, _ALL)}."]
-        if 0 < pairs < len(names) * (len(names) - 1) // 2:
-            free = listed([layout.names[position][1] for position in layout.correlations.values()], _ALL)
-            sentences.append(f"We estimated the correlations {free}, and held the others at zero.")
-        else:
-            sentences.append("They were allowed to correlate." if pairs else "They were independent.")
+        free = listed([layout.names[position][1] for position in layout.correlations.values()], _ALL)
+        sentences.append(f"We estimated the correlations {free}, and held the others at zero.")
     for name in layout.intercepts:
         if terms := _terms(spec, name):
             part = name.removeprefix("between_")
@@ -92,7 +97,7 @@ def _recording(spec: Specification) -> list[str]:
 
 
 def _integration(spec: Specification) -> str:
-    return ", with the random effects integrated out by adaptive Gauss–Hermite quadrature" * bool(spec.effects)
+    return ", with the random effects integrated out by adaptive quadrature" * bool(spec.effects)
 
 
 def _maximum(estimate: Maximum, level: float) -> list[str]:

@@ -35,9 +35,10 @@ def draw(
     table = quantities.parameters(estimate, check_level(level))
     if parameters is not None:
         table = table.iloc[chosen_positions(estimate.layout, parameters)]
-    elif (slopes := (table["term"] != INTERCEPT) & ~estimate.layout.is_correlation).any():
-        # Intercepts are far from zero, and would squeeze the rest.
-        table = table[slopes | estimate.layout.is_correlation]
+    else:
+        # Intercepts and log variances are far from zero, and would squeeze the rest.
+        kept = (table["term"] != INTERCEPT) & ~table.index.isin(estimate.layout.slopes.values())
+        table = table[kept] if (kept & ~table["part"].isin(["correlation", "shape"])).any() else table
     parts = [(str(part), terms) for part, terms in table.groupby("part", sort=False)]
     heights = [_ROW * (min(len(terms), _MOST_TERMS) + 0.5) for _, terms in parts]
     figure, axes = panels(len(parts), 1, float(np.mean(heights)) + _MARGIN, height_ratios=heights)

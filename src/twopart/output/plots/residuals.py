@@ -71,6 +71,7 @@ def _against_normal(axes: Axes, scores: np.ndarray, level: float) -> None:
 
 
 def _against_predictor(axes: Axes, scores: np.ndarray, predictor: np.ndarray, critical: float) -> None:
+    axes.locator_params(axis="x", nbins=5)
     usable = ~np.isnan(scores) & np.isfinite(predictor)
     scores, predictor = scores[usable], predictor[usable]
     if not len(scores):
