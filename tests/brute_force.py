@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 from scipy import special, stats
 
+from studies.extensions import untruncated
+
 LOG_PROBABILITIES = {
     "logit": lambda x: (special.log_expit(-x), special.log_expit(x)),
     "probit": lambda x: (special.log_ndtr(-x), special.log_ndtr(x)),
@@ -12,11 +14,14 @@ LOG_PROBABILITIES = {
 }
 
 
-def distribution(family, location, scale):
+def distribution(family, location, scale, c=0.0):
     """A SciPy distribution and its arguments."""
+    if c:
+        k = np.exp(-scale) / c**2
+        return stats.gengamma, (k, c, 0, np.exp(location) / k ** (1 / c))
     if family == "gamma":
         return stats.gamma, (np.exp(-scale), 0, np.exp(location + scale))
-    if family == "lognormal":
+    if family in ("lognormal", "gengamma"):
         return stats.lognorm, (np.exp(scale / 2), 0, np.exp(location))
     return stats.norm, (location, np.exp(scale / 2))
 
@@ -35,7 +40,10 @@ def step_weights(scenario, y, subject):
 
 
 def log_amount(scenario, y, weights, location, scale):
-    law, arguments = distribution(scenario.family, location, scale)
+    if scenario.family in ("poisson", "negbin"):
+        law, arguments = untruncated(scenario.family, location, np.exp(scale))
+        return law.logpmf(y, *arguments) - np.log(-np.expm1(law.logpmf(0, *arguments)))
+    law, arguments = distribution(scenario.family, location, scale, **scenario.truth.get("shape", {}))
     if not scenario.steps:
         return law.logpdf(y, *arguments)
     density = 0.0
@@ -96,7 +104,7 @@ def by_subject(scenario, data, spacing=0.7):
         linear = {part: fixed[part][row] + u @ loadings[part][row] for part in parts}
         value = LOG_PROBABILITIES[scenario.link](linear["occurrence"])[int(has_amount[row])] if two_part else 0.0
         if has_amount[row]:
-            value += log_amount(scenario, y[row], weights[row], linear["amount"], linear["scale"])
+            value += log_amount(scenario, y[row], weights[row], linear["amount"], linear.get("scale", 0.0))
         return value
 
     def log_subject(rows):
@@ -108,6 +116,33 @@ def by_subject(scenario, data, spacing=0.7):
 
 def loglike(scenario, data, spacing=0.7):
     return by_subject(scenario, data, spacing).sum()
+
+
+def nested_loglike(scenario, data, spacing=0.5):
+    """Of an `Extension` with three levels: each wave's integral on a fixed grid, inside its subject's."""
+    outer, root = scenario.outer, np.linalg.cholesky(scenario.outer.correlations)
+    grid = _ball(len(scenario.inner_parts), spacing, 6.5)
+    log_weights = special.log_softmax(-(grid**2).sum(axis=1) / 2)
+    inner = dict(zip(scenario.inner_parts, scenario.inner_root @ grid.T, strict=True))
+
+    def log_wave(rows, u):
+        linear = {
+            part: (outer.predictor(part, rows)[:, None] + outer.loadings(part, rows) @ root @ u.T)[..., None]
+            + inner.get(part, np.zeros(len(grid)))
+            for part in ("occurrence", "amount", "scale")
+        }
+        total = log_weights
+        for row, y in enumerate(rows.y):
+            total = total + LOG_PROBABILITIES[scenario.link](linear["occurrence"][row])[int(y > 0)]
+            if y > 0:
+                total = total + log_amount(scenario, y, [1.0], linear["amount"][row], linear["scale"][row])
+        return special.logsumexp(total, axis=1)
+
+    def log_subject(rows):
+        return _integrate(lambda u: sum(log_wave(own, u) for _, own in rows.groupby("wave")), len(root), 0.8)
+
+    with np.errstate(divide="ignore", over="ignore"):
+        return sum(log_subject(rows) for _, rows in data.groupby("id"))
 
 
 def moved(scenario, params):

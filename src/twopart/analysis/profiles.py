@@ -134,6 +134,8 @@ def _loosened(coordinates: Coordinates, x: np.ndarray, least: float) -> np.ndarr
     for name in coordinates.problem.layout.intercepts:
         between = x[coordinates.likelihood.slices[name]]
         between /= max(1.0, float(np.linalg.norm(between)) / _WIDEST_BETWEEN)
+    if coordinates.values(x)[coordinates.problem.layout.slices["scale"]].min(initial=0.0) < LOG_ZERO / 2:
+        x[coordinates.likelihood.slices["scale"]] *= 2 * math.log(least) / LOG_ZERO
     return x
 
 

@@ -29,6 +29,8 @@ def _room_to_shrink(coordinates: Coordinates, x: np.ndarray) -> np.ndarray:
     """How far each amount's log variance is above the value that counts as zero."""
     problem = coordinates.problem
     spec, chunk = problem.spec, problem.chunks.first
+    if spec.counts:
+        return np.empty(0)  # a dispersion of zero is a boundary, where the likelihood stays finite
     coefficients = problem.bases["scale"].transform @ x[problem.likelihood.slices["scale"]]
     scales = (chunk.matrices.fixed["scale"] @ coefficients + chunk.offset("scale"))[chunk.has_amount]
     least_sd = _LEAST_SD_IN_UNITS * problem.amount_unit
@@ -94,7 +96,9 @@ def _covariates(columns: Sequence[str]) -> str:
 
 
 def subjects_with_identical_amounts(problem: Problem) -> list[str]:
-    """Those with more than one amount, all the same; the longest series first."""
+    """Those with more than one amount, all the same; the longest series first. Counts may repeat without harm."""
+    if problem.spec.counts:
+        return []
     rows = problem.chunks.rows
     used = rows.y > 0 if problem.spec.two_part else slice(None)
     subject, y = rows.subject[used], rows.y[used]

@@ -97,10 +97,10 @@ def _find_status(problem: Problem, values: np.ndarray, root: np.ndarray, flat: n
 
     absent = {k for k, position in layout.slopes.items() if values[position] == LOG_ZERO}
     status[[layout.slopes[k] for k in absent]] = Status.BOUNDARY
-    for name, k in layout.intercepts.items():
+    for name, effect in {"scale": -1, **layout.intercepts}.items():
         if (vanished := values[layout.slices[name]] < LOG_ZERO / 2).any() and _is_absent(problem, name, values):
             status[layout.slices[name]] = [Status.BOUNDARY if each else Status.UNDETERMINED for each in vanished]
-            absent.add(k)
+            absent.add(effect)
     for pair, position in layout.correlations.items():
         if absent.intersection(pair):
             status[position] = Status.UNDETERMINED
@@ -128,5 +128,5 @@ def _vanishing(design: np.ndarray, coefficients: np.ndarray, root: np.ndarray, f
     return flat
 
 
-def _is_absent(problem: Problem, between: str, values: np.ndarray) -> bool:
-    return bool(np.allclose(values[problem.layout.slices[between]], LOG_ZERO * problem.bases[between].constant))
+def _is_absent(problem: Problem, design: str, values: np.ndarray) -> bool:
+    return bool(np.allclose(values[problem.layout.slices[design]], LOG_ZERO * problem.bases[design].constant))

@@ -29,9 +29,12 @@ def read_values(layout: Layout, params: pd.Series | Mapping[Any, float]) -> np.n
     except (TypeError, ValueError):
         raise InputError("The parameters must be numbers.") from None
     values[np.isnan(values)] = 0.0
-    values[np.isneginf(values) & np.array([part.startswith("between") for part, _ in layout.names])] = LOG_ZERO
+    may_vanish = ("between", "scale") if layout.spec.counts else "between"
+    values[np.isneginf(values) & np.array([part.startswith(may_vanish) for part, _ in layout.names])] = LOG_ZERO
     if any(np.isinf(value) and part != "occurrence" for value, (part, _) in zip(values, layout.names, strict=True)):
-        raise InputError("Only occurrence coefficients, and log variances between subjects, can be infinite.")
+        raise InputError(
+            "Only occurrence coefficients, log variances between subjects and log dispersions can be infinite."
+        )
     if np.linalg.eigvalsh(layout.correlation_matrix(values)).min(initial=0.0) < -1e-8:
         raise InputError("The correlations do not form a valid (positive semi-definite) correlation matrix.")
     return values

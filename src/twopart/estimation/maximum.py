@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twopart.estimation import climbing
+from twopart.estimation.boundaries import NEGLIGIBLE_LOSS, nearest_boundary
 from twopart.estimation.climbing import FLAT, Position
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.diagnosis import no_maximum, watch_for_runaway
 from twopart.estimation.likelihood import Evaluation, Likelihood, error_allowed
-from twopart.spec.layout import triangular_root
 
 _ROUNDS = 20
 _MOST_TIGHTENINGS = 5
@@ -18,7 +18,6 @@ _SQUARED_DISTANCE = 2e-5
 _LAST_SQUARED_STEP = 2e-4
 # The subjects' absolute errors may sum to this share of the promised error of their total.
 _BUDGET_SHARE = 0.6
-_NEGLIGIBLE_LOSS = 2e-4
 # A search that needs this much work is going nowhere. Counting work rather than time keeps results reproducible.
 _COST_FOR_ANY_FIT, _CHEAP_EVALUATIONS_A_PARAMETER = 5e8, 10_000
 # With few subjects or many effects the way is long and the accurate rule dear, so a middling rule comes between.
@@ -80,7 +79,7 @@ def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = 
                 objective, position, squared_distance=1e-3, noise=1e-3, steps=60, watch=objective.watch
             )
     peak = _finish(objective, position)
-    while (boundary := _nearest_boundary(coordinates, peak)) is not None:
+    while (boundary := nearest_boundary(coordinates, peak.x, peak.free, peak.information)) is not None:
         objective = Restricted(coordinates, *boundary)
         kept = objective.free[peak.free]
         covariance = climbing.safe_inverse(peak.information[np.ix_(kept, kept)])
@@ -172,33 +171,6 @@ def _leave_saddle(objective: Restricted, position: Position, information: np.nda
     longest = min(1.0, 1 / np.sqrt(-curvatures[0]))
     for length in longest * 0.5 ** np.arange(7):
         for x in (position.x + length * axis, position.x - length * axis):
-            if (at := objective(x)).value > position.at.value + _NEGLIGIBLE_LOSS / 10:
+            if (at := objective(x)).value > position.at.value + NEGLIGIBLE_LOSS / 10:
                 return Position(x, at, position.covariance)
-    return None
-
-
-def _nearest_boundary(coordinates: Coordinates, peak: Peak) -> tuple[np.ndarray, np.ndarray] | None:
-    """The point and the free coordinates after one more effect is found to be absent, or determined by others."""
-    root = coordinates.root(peak.x)
-    curvature = np.zeros(len(peak.x))
-    curvature[peak.free] = np.diag(peak.information)
-    losses = 0.5 * np.abs(coordinates.root(curvature)) * root**2
-    for k in np.flatnonzero(np.diag(losses) < 100 * _NEGLIGIBLE_LOSS):
-        for absent in (True, False):
-            columns = slice(None) if absent else k
-            if not root[k, columns].any() or losses[k, columns].sum() > 100 * _NEGLIGIBLE_LOSS:
-                continue
-            reduced, open_entries = root.copy(), coordinates.root(peak.free.astype(float))
-            reduced[k, columns] = open_entries[k, columns] = 0.0
-            # What later effects had in this column moves into their own.
-            reduced = triangular_root(reduced @ reduced.T)
-            open_entries[:, np.diag(reduced) == 0] = 0.0
-            x = coordinates.with_root(peak.x, reduced)
-            if coordinates.evaluate(x).value < coordinates.evaluate(peak.x).value - _NEGLIGIBLE_LOSS:
-                continue
-            free = coordinates.with_root(peak.free, open_entries) > 0
-            for name in coordinates.problem.layout.intercepts:
-                if absent and coordinates.row_of(name) == k and not coordinates.factor(x)[k].any():
-                    x[coordinates.likelihood.slices[name]] = free[coordinates.likelihood.slices[name]] = 0
-            return x, free
     return None

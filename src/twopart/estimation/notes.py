@@ -48,6 +48,8 @@ def boundary_notes(problem: Problem, status: np.ndarray, values: np.ndarray, det
     at_boundary = status == Status.BOUNDARY
     absent = at_boundary & (values < LOG_ZERO / 2)
     perfect = at_boundary & layout.is_correlation
+    if absent[layout.slices["scale"]].any():
+        notes.append("Boundary: the dispersion is estimated at zero, so the counts are Poisson given the effects.")
     for k, effect in enumerate(problem.spec.effects):
         place = layout.slopes[k] if k in layout.slopes else layout.slices[f"between_{effect.part}"]
         if absent[place].any():
