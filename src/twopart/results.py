@@ -1,5 +1,7 @@
 """What users hold after estimation. These classes only delegate."""
 
+import sys
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from twopart.analysis.simulation import Seed
     from twopart.choosing import Elimination
     from twopart.output.summary import Summary
+    from twopart.resampling import Bootstrap, BootstrapTest
+    from twopart.second_stage import SecondStage
 
 E = TypeVar("E", bound=Estimate)
 
@@ -203,6 +207,18 @@ class Result(Generic[E]):
         notes = tuple(_without_ids(note, self._estimate.spec) for note in self.notes)
         write_report(replace(self._estimate, notes=notes), self._rows, path, title, level, time)
 
+    def second_stage(self, formula: str, data: Any, family: str = "linear") -> "SecondStage":
+        """Regress a subject's outcome on its standardised effects, as in `"bmi ~ amount + scale + age"`.
+
+        `data` has the subject column, the outcome and any covariates. `family` may also be `"logistic"`.
+        """
+        from twopart.analysis.second_stage.regression import second_stage
+        from twopart.second_stage import SecondStage
+
+        rows, caller = self._need_rows("second_stage()"), sys._getframe(1)
+        context = ChainMap(dict(caller.f_locals), caller.f_globals)
+        return SecondStage(second_stage(self._estimate, rows, formula, data, family, context))
+
     def save(self, path: str | PathLike[str], *, rows: bool = False) -> None:
         """Write one file for `twopart.load`. It holds the data's rows and subject ids only with `rows=True`."""
         from twopart.files.saving import save
@@ -274,6 +290,37 @@ class Fit(Result[Maximum]):
         from twopart.analysis.profiles import profile
 
         return profile(self._estimate, self._need_rows("profile()"), parameters, level=level)
+
+    def bootstrap(
+        self,
+        replicates: int = 1000,
+        kind: str = "subject",
+        *,
+        seed: int | None = None,
+        executor: Any = None,
+        progress: bool | None = None,
+    ) -> "Bootstrap":
+        """Refit to subjects drawn with replacement, or with `kind="parametric"` to responses simulated from this fit.
+
+        It runs on every core, or on `executor`: a `concurrent.futures` executor or a Dask client.
+        """
+        from twopart.resampling import bootstrap
+
+        return bootstrap(self, replicates, kind, seed, executor, progress)
+
+    def bootstrap_test(
+        self,
+        other: "Fit",
+        replicates: int = 1000,
+        *,
+        seed: int | None = None,
+        executor: Any = None,
+        progress: bool | None = None,
+    ) -> "BootstrapTest":
+        """The likelihood-ratio test against a nested fit, either way round, by simulating from the smaller."""
+        from twopart.resampling import bootstrap_test
+
+        return bootstrap_test(self, other, replicates, seed, executor, progress)
 
     def eliminate(self, *, keep: "Name | Iterable[Name]" = (), alpha: float = 0.05) -> "Elimination":
         """Backward elimination by likelihood-ratio tests, across all parts and highest interactions first."""
