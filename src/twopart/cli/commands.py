@@ -1,7 +1,8 @@
 """The commands. Their docstrings are the help."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
@@ -9,8 +10,10 @@ import twopart
 from twopart.cli.console import show, tell
 from twopart.cli.delivery import OutputOptions, TableFile, check_outputs, load_result
 from twopart.cli.options import FileOptions, Flag, Level, ModelOptions, Repeated
+from twopart.cli.refitting import PowerOptions, Seed
 from twopart.cli.sampling import SamplingOptions
 from twopart.errors import InputError
+from twopart.writing import replacing
 
 app = App(
     name="twopart",
@@ -168,3 +171,106 @@ def report(saved: SavedFile, out: Path, /, *, data: OriginalData = None, reading
     check_outputs([out], [saved, data, reading.catalog])
     result = load_result(saved)
     (result if data is None else result.with_data(reading.read(data))).report(out)
+
+
+@app.command(sort_key=7)
+def power(
+    file: DataFile,
+    formula: Formula,
+    /,
+    *,
+    plan: PowerOptions,
+    json: Flag = False,
+    model: ModelOptions = _MODEL,
+    reading: FileOptions = _READING,
+) -> None:
+    """Find power by simulation. FILE is a pilot; or, if it lacks the response, covariates for values in --param.
+
+    Args:
+        json: Print the table as JSON.
+    """
+    from twopart.output import frames
+    from twopart.spec.expressions import names, parse
+    from twopart.spec.formulas import parse_formula
+
+    check_outputs([plan.plot], [file, reading.catalog])
+    keywords, arguments, data = plan.keywords(), model.keywords(formula), reading.read(file)
+    if plan.param and set(names([parse(str(parse_formula(formula).response))])).isdisjoint(data.columns):
+        found = twopart.power(formula, data=data, **keywords, **arguments)
+    else:
+        found = twopart.power(twopart.Model(formula, data, **arguments).fit(), **keywords)
+    show(frames.frame_json(found.table.assign(seed=found.seed)) if json else found.summary(plan.target))
+    if plan.plot is not None:
+        with replacing(plan.plot) as stream:
+            found.plot(plan.target).savefig(stream, format=plan.plot.suffix[1:].lower(), dpi=200)
+
+
+@app.command(sort_key=8)
+def bootstrap(
+    file: DataFile,
+    formula: Formula,
+    /,
+    *,
+    kind: str = "subject",
+    against: Path | None = None,
+    replicates: int = 1000,
+    seed: Seed = None,
+    level: Level = 0.95,
+    json: Flag = False,
+    model: ModelOptions = _MODEL,
+    reading: FileOptions = _READING,
+) -> None:
+    """Bootstrap a fit's intervals, or a likelihood-ratio test.
+
+    Args:
+        kind: For intervals: subject (draw subjects with replacement) or parametric (simulate from the fit).
+        against: A nested fit of the same data, written by --save, to test against by parametric bootstrap.
+        replicates: The number of data sets.
+        json: Print JSON.
+    """
+    from twopart.output import frames
+    from twopart.output.records import strict_json
+
+    fit, *others = _fits(file, formula, model, reading, [against] if against else [])
+    if others:
+        test = fit.bootstrap_test(others[0], replicates, seed=seed)
+        record = {name: getattr(test, name) for name in ("chi2", "df", "p_value", "mc_error", "failed", "seed")}
+        show(strict_json(record) if json else test.summary())
+    else:
+        found = fit.bootstrap(replicates, kind, seed=seed)
+        show(frames.frame_json(found.tidy(level).assign(seed=found.seed)) if json else found.summary(level))
+
+
+@app.command(sort_key=9)
+def cross_validate(
+    file: DataFile,
+    formula: Formula,
+    /,
+    *,
+    against: Annotated[tuple[Path, ...], Parameter(negative=(), show_default=False)] = (),
+    folds: int = 10,
+    seed: Seed = None,
+    json: Flag = False,
+    model: ModelOptions = _MODEL,
+    reading: FileOptions = _READING,
+) -> None:
+    """Find the log-likelihood of held-out subjects.
+
+    Args:
+        against: Another fit of the same data, written by --save, to compare on the same folds. Repeatable.
+        folds: Groups of whole subjects, each held out once.
+        json: Print JSON.
+    """
+    from twopart.output import frames
+
+    fits, names = _fits(file, formula, model, reading, against), ["this model", *map(str, against)]
+    frame = twopart.cross_validate(*fits, folds=folds, names=names, seed=seed)
+    tell(f"seed {frame.attrs['seed']}")
+    show(frames.frame_json(frame.reset_index()) if json else frames.frame_text(frame))
+
+
+def _fits(file: Path, formula: str, model: ModelOptions, reading: FileOptions, saved: Iterable[Path]) -> list[Any]:
+    """The model's fit, and then saved results with the file's rows attached."""
+    arguments, data = model.keywords(formula), reading.read(file)
+    others = [load_result(path).with_data(data) for path in saved]
+    return [twopart.Model(formula, data, **arguments).fit(), *others]

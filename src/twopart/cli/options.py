@@ -58,6 +58,12 @@ class ModelOptions:
 
     def build(self, formula: str, file: Path, reading: "FileOptions") -> "Model":
         from twopart.model import Model
+
+        keywords = self.keywords(formula)
+        return Model(formula, reading.read(file), **keywords)
+
+    def keywords(self, formula: str) -> dict[str, Any]:
+        """For `Model`, once the formulas are known to be safe."""
         from twopart.spec.safety import check_formulas
         from twopart.spec.specification import Arguments
 
@@ -67,7 +73,7 @@ class ModelOptions:
             "rounding": _rounding(self.rounding),
         }
         check_formulas(Arguments(formula, **keywords))
-        return Model(formula, reading.read(file), **keywords)
+        return keywords
 
 
 @Parameter(name="*", group=Group("Reading the file", sort_key=4))
