@@ -2,13 +2,14 @@
 
 from cyclopts import App
 
-from studies import calibration, coverage, rounding, stress
+from studies import calibration, coverage, rounding, second_stage, stress
 
 app = App(name="studies", help="Simulation studies of twopart's accuracy.")
 app.command(stress.run, name="stress")
 app.command(coverage.run, name="coverage")
 app.command(rounding.run, name="rounding")
 app.command(calibration.run, name="calibration")
+app.command(second_stage.run, name="second-stage")
 
 if __name__ == "__main__":
     app()
