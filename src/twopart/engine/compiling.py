@@ -12,6 +12,7 @@ import numba
 from numba.core import event
 
 from twopart.engine.tables import ROW_FUNCTION
+from twopart.limits import MAX_EFFECTS
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _LOCK = threading.RLock()
@@ -25,7 +26,8 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _engine_fingerprint() -> str:
     sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    layout = bytes([MAX_EFFECTS])
+    return hashlib.sha256(layout + b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
 class _Announcer(event.Listener):

@@ -4,11 +4,13 @@ from twopart.engine import columns as col
 from twopart.engine import gaussian
 from twopart.engine.compiling import inline
 from twopart.engine.gaussian import LINEAR
-from twopart.engine.lanes import Lanes, at_least, splat
+from twopart.engine.lanes import Lanes, at_least, at_most, splat, sqrt
 from twopart.engine.newton import SEARCH_ROWS, newton_step, start_search
 from twopart.engine.pack import Pack, amount_log_density, occurrence_log_density, set_scale
 from twopart.engine.tables import Table, scratch
 from twopart.limits import MAX_EFFECTS
+
+_LONGEST_CROSS_SLOPE_IN_SDS = 4.0
 
 
 @inline
@@ -29,14 +31,16 @@ def _expand_occurrence(pack: Pack, u: Table, local: Table) -> Lanes:
 def _expand_amount(pack: Pack, u: Table, local: Table) -> Lanes:
     set_scale(pack, u)
     value = amount_log_density(pack, u)
-    work = pack.amount.work
+    _, data, work = pack.amount
     for cell in range(pack.amount.size):
         slope, precision = work[cell, col.DERIVATIVE], work[cell, col.PRECISION]
         work[cell, col.TOUCH] = work[cell, col.LOCATION]
         work[cell, col.TOUCH_SLOPE] = slope / precision
         work[cell, col.TOUCH_CURVATURE] = work[cell, col.CURVATURE]
         gaussian.observe(local, pack.amount_stop, work, cell, col.ON_U, slope, precision * work[cell, col.CURVATURE])
-        # A larger scale flattens the slope by location.
+        # A larger scale flattens the slope by location. Far in a tail that term would turn the step downhill.
+        most = _LONGEST_CROSS_SLOPE_IN_SDS * sqrt(precision * data[cell, col.COUNT])
+        slope = at_most(at_least(slope, -most), most)
         for column in range(pack.scale_stop):
             cross = work[cell, col.SHARE] * slope * work[cell, col.ON_U + MAX_EFFECTS + column]
             for row in range(pack.amount_stop):
