@@ -58,14 +58,19 @@ class Posterior(Result[Chains]):
         return loo.leave_one_out(self._to_save(), self._rows)
 
     def to_arviz(self) -> Any:
-        """The draws, the sampler's statistics and each subject's log-likelihood, for ArviZ's functions."""
+        """The draws, the sampler's statistics and each subject's log-likelihood, for ArviZ's functions.
+
+        With weights or clusters the log-likelihood is left out, since LOO from it would be wrong.
+        """
         from twopart.output.inference_data import to_arviz
 
+        if self._estimate.spec.sampling_design:
+            return to_arviz(self._estimate, pd.Index([]), None)
         rows = self._need_rows("to_arviz()")
         return to_arviz(self._estimate, rows.labels, loo.subject_loglike(self._estimate, rows))
 
     def _to_save(self) -> Chains:
         """With what LOO needs, so that it still works without the rows."""
-        if self._estimate.left_out is None and self._rows is not None:
+        if self._estimate.left_out is None and self._rows is not None and not self._estimate.spec.sampling_design:
             self._estimate = replace(self._estimate, left_out=loo.left_out(self._estimate, self._rows))
         return self._estimate

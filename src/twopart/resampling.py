@@ -99,7 +99,7 @@ def cross_validate(
     """One row for each fit: `elpd`, the log-likelihood of held-out subjects, and its difference from the best.
 
     Args:
-        folds: Groups of whole subjects, the same for every fit. Each is held out once.
+        folds: Groups of whole subjects, or of whole clusters, the same for every fit. Each is held out once.
         seed: The same seed gives the same result wherever it runs. The one used is in the frame's `attrs`.
         executor: A `concurrent.futures` executor or a Dask client. By default, every core of this machine.
         progress: Whether to show a bar. By default in terminals and notebooks.

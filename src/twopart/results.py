@@ -101,7 +101,7 @@ class Result(Generic[E]):
         level: float = 0.95,
         smearing: bool = False,
     ) -> pd.DataFrame:
-        """Predictions averaged over the rows, each subject counting once. The other options are `predict`'s.
+        """Predictions averaged over the rows, each subject counting once or by its weight. See `predict` too.
 
         Args:
             at: Covariates to set for everyone, as in `{"plan": ["free", "paid"]}`. Each combination gets a row.
@@ -135,17 +135,22 @@ class Result(Generic[E]):
 
         return marginal_effects(self._estimate, self._rows, data, name, values, at, by, kind, scope, q, level, smearing)
 
-    def random_effects(self, level: float = 0.95, *, standardised: bool = False) -> pd.DataFrame:
-        """Indexed by (subject, effect), in the units of each part's predictor or else in SDs."""
+    def random_effects(self, level: float = 0.95, *, standardised: bool = False, by: str | None = None) -> pd.DataFrame:
+        """Indexed by (subject, effect), in the units of each part's predictor or else in SDs.
+
+        `by="id:wave"` gives those of a three-level model's inner level, indexed by (subject, wave, effect).
+        """
         from twopart.analysis.random_effects import random_effects
 
-        return random_effects(self._estimate, self._need_rows("random_effects()"), level, standardised)
+        return random_effects(self._estimate, self._need_rows("random_effects()"), level, standardised, by)
 
-    def random_effect_draws(self: "Result[Chains]", *, standardised: bool = False) -> pd.DataFrame:
+    def random_effect_draws(
+        self: "Result[Chains]", *, standardised: bool = False, by: str | None = None
+    ) -> pd.DataFrame:
         """A posterior's draws, indexed by (chain, draw), with the index of `random_effects` as their columns."""
         from twopart.analysis.random_effects import random_effect_draws
 
-        return random_effect_draws(self._estimate, self._need_rows("random_effect_draws()"), standardised)
+        return random_effect_draws(self._estimate, self._need_rows("random_effect_draws()"), standardised, by)
 
     def variance_components(self, at: "At" = None, *, level: float = 0.95) -> pd.DataFrame:
         """SDs, variances, covariances and correlations. Covariates that `at` leaves open are averaged over."""
@@ -154,7 +159,10 @@ class Result(Generic[E]):
         return variance_components(self._estimate, self._rows, at, level)
 
     def icc(self, at: "At" = None, *, level: float = 0.95) -> pd.DataFrame:
-        """The share of the variance that lies between subjects, for the occurrence and the amount."""
+        """The share of the variance that lies between subjects, for the occurrence and the amount.
+
+        A three-level model has a row for each `level`; that of the waves counts the variance of both.
+        """
         from twopart.analysis.components import icc
 
         return icc(self._estimate, self._rows, at, level)
@@ -246,16 +254,17 @@ class Fit(Result[Maximum]):
 
     @property
     def bse(self) -> pd.Series:
-        """Standard errors, from the observed information."""
+        """Standard errors: from the observed information, or a sandwich if there are weights or clusters."""
         return pd.Series(intervals.standard_errors(self._estimate), index=self.params.index, name="std_error")
 
     @property
     def llf(self) -> float:
-        """The log-likelihood of the response itself, with every constant."""
+        """The log-likelihood of the response itself, with every constant. Weights, which average 1, enter it."""
         return self._estimate.loglike
 
     @property
     def aic(self) -> float:
+        """NaN with weights or clusters, under which its penalty is wrong. So are `aicc` and `bic`."""
         return criteria.aic(self._estimate)
 
     @property

@@ -31,8 +31,6 @@ def test_the_bootstrap_draws_whole_clusters_with_their_weights(waves):
     for call in (
         lambda: fit.bootstrap(kind="parametric"),
         lambda: tp.power(fit, ("amount", "Intercept"), subjects=20),
-        lambda: tp.cross_validate(fit),
-        lambda: fit.second_stage("later ~ amount", waves),
     ):
         with pytest.raises(tp.InputError, match="weights and clusters"):
             call()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.uncertainty import highest_density
+from twopart.errors import InputError
 from twopart.estimation.bayes.convergence import measure_mixing, minimum_ess
 from twopart.estimation.estimate import Chains, Status
 
@@ -65,6 +66,10 @@ def diagnostics(estimate: Chains) -> list[tuple[str, str]]:
 
 def prior_sensitivity(estimate: Chains) -> pd.DataFrame:
     """Each mean under wider and narrower priors, by reweighting the draws, and its shift in posterior SDs."""
+    if design := estimate.spec.sampling_design:
+        raise InputError(
+            f"Draws that were widened to allow for {design} cannot be reweighted. Sample again with other priors."
+        )
     draws, log_prior = shown_draws(estimate), estimate.statistics["log_prior"].ravel()
     means, sds = estimate.shown, draws.std(axis=0, ddof=1)
     columns, reliable = {"estimate": means}, True

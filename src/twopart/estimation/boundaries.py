@@ -28,7 +28,7 @@ def _candidates(coordinates: Coordinates, x: np.ndarray, free: np.ndarray, infor
     curvature = np.zeros(len(x))
     curvature[free] = np.diag(information)
     losses = 0.5 * np.abs(coordinates.root(curvature)) * root**2
-    for k in np.flatnonzero(np.diag(losses) < 100 * NEGLIGIBLE_LOSS):
+    for k in np.flatnonzero(np.diag(losses) < 100 * NEGLIGIBLE_LOSS).tolist():
         for columns in (slice(None), k):
             if root[k, columns].any() and losses[k, columns].sum() <= 100 * NEGLIGIBLE_LOSS:
                 yield _without_entries(coordinates, x, free, [k], columns)

@@ -14,7 +14,7 @@ from twopart.spec.specification import Arguments, Specification, Traits
 
 def _choose(option: str, given: Any, spellings: Mapping[str, str]) -> str:
     key = given.lower().translate(str.maketrans("", "", " _-")) if isinstance(given, str) else None
-    if key not in spellings:
+    if key is None or key not in spellings:
         choices = ", ".join(map(repr, dict.fromkeys(spellings.values())))
         raise InputError(f"There is no {option} {given!r}. Choose from {choices}.")
     return spellings[key]

@@ -8,7 +8,7 @@ import pandas as pd
 from twopart.estimation.estimate import Chains, Status
 
 
-def to_arviz(estimate: Chains, subjects: pd.Index, subject_loglike: np.ndarray) -> Any:
+def to_arviz(estimate: Chains, subjects: pd.Index, subject_loglike: np.ndarray | None) -> Any:
     """One variable for each part, indexed by its terms. What cannot be estimated is left out."""
     try:
         import arviz
@@ -24,8 +24,9 @@ def to_arviz(estimate: Chains, subjects: pd.Index, subject_loglike: np.ndarray) 
     groups = {
         "posterior": {part: estimate.draws[..., each] for part, each in positions.items()},
         "sample_stats": statistics,
-        "log_likelihood": {name: subject_loglike},
     }
+    if subject_loglike is not None:
+        groups["log_likelihood"] = {name: subject_loglike}
     coords = {f"{part}_term": [estimate.layout.names[k][1] for k in each] for part, each in positions.items()}
     labels = {"coords": coords | {"subject": list(subjects)}, "dims": {part: [f"{part}_term"] for part in positions}}
     labels["dims"][name] = ["subject"]

@@ -62,6 +62,8 @@ def bootstrap(estimate: Maximum, rows: Rows, replicates: int, kind: str, runner:
     replicates = check_count("replicates", replicates, _FEWEST_REPLICATES)
     if kind not in KINDS:
         raise InputError(f"There is no bootstrap of kind {kind!r}. Choose from {', '.join(map(repr, KINDS))}.")
+    if kind == "parametric" and (design := estimate.spec.sampling_design):
+        raise InputError(f"A parametric bootstrap does not allow for {design}. Use kind='subject', which does.")
     truth = Truth.of(estimate) if kind == "parametric" else None
     results = runner.run("Bootstrap", partial(_estimates, estimate, rows, truth, runner.seed), replicates)
     failures, blank = _checked_failures(results), np.full(len(estimate.values), np.nan)

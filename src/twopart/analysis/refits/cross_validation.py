@@ -1,4 +1,4 @@
-"""Cross-validation by subject: how likely each subject's data are under a fit to other subjects."""
+"""Cross-validation by subject or cluster: how likely each subject's data are under a fit to other subjects."""
 
 import math
 from collections.abc import Sequence
@@ -24,17 +24,16 @@ Fits = Sequence[tuple[Maximum, Rows]]
 
 def cross_validate(fits: Fits, names: Sequence[str] | None, folds: int, runner: Runner) -> pd.DataFrame:
     labels, first = compare(fits, names).index, fits[0][1]
-    for estimate, _ in fits:
-        if design := estimate.spec.sampling_design:
-            raise InputError(f"Cross-validation by subject does not allow for {design}. Fit the models without them.")
     if not all(np.array_equal(_as_given(rows), _as_given(first)) for _, rows in fits):
         raise InputError(
             "The fits do not have the same subjects, so holding some out means different things. Give all the same "
             "data, and name the subjects of a model without random effects by subject=."
         )
-    subjects = len(first.labels)
-    folds = check_count("folds", folds, 2, min(subjects, MAX_TASKS))
-    fold = stream(runner.seed).permutation(subjects) % folds
+    if not all(np.array_equal(rows.clusters, first.clusters) for _, rows in fits):
+        raise InputError("The fits differ in their clusters, which are held out whole. Give all the same cluster=.")
+    subjects, clusters = len(first.labels), int(first.clusters.max()) + 1
+    folds = check_count("folds", folds, 2, min(clusters, MAX_TASKS))
+    fold = (stream(runner.seed).permutation(clusters) % folds)[first.clusters]
     results = runner.run("Cross-validation", partial(_held_out, fits, fold), folds * len(fits))
 
     scores = np.full((len(fits), subjects), np.nan)
@@ -46,7 +45,8 @@ def cross_validate(fits: Fits, names: Sequence[str] | None, folds: int, runner: 
         reason = next(iter(count_failures(results)), "Held-out subjects have factor levels that no others have.")
         raise FitError(f"No held-out subjects could be scored. {reason} Use more folds, or a simpler model.")
 
-    frame = _totals(scores[:, shared], labels)
+    cluster = np.unique(first.clusters[shared], return_inverse=True)[1]
+    frame = _totals(np.array([np.bincount(cluster, (each * first.weights)[shared]) for each in scores]), labels)
     frame["subjects"], frame["failed"] = int(shared.sum()), [sum(each.values()) for each in failures]
     frame["note"] = list(map(_note, scores, failures))
     frame.attrs["seed"] = runner.seed

@@ -16,7 +16,7 @@ from twopart.spec.expressions import names, parse
 from twopart.spec.matrices import prepare
 from twopart.spec.plan import make_plan
 from twopart.spec.response import rows_with_amounts
-from twopart.spec.rows import WAVE, Rows
+from twopart.spec.rows import WAVE, WEIGHT, Rows
 from twopart.spec.specification import Specification
 
 
@@ -42,10 +42,10 @@ class Truth:
 
     def __post_init__(self) -> None:
         spec, plan = self.spec, make_plan(self.spec.arguments)
-        if spec.sampling_design:
+        if spec.arguments.cluster:
             raise InputError(
-                f"Simulated subjects are independent and alike in weight, so they would not show what "
-                f"{spec.sampling_design} do. Fit the model without them, or bootstrap by subject."
+                f"Simulated subjects are independent, so they would not show what {spec.sampling_design} do. "
+                "Fit the model without cluster=, or bootstrap by subject."
             )
         if spec.subject is not None and not spec.effects:
             raise InputError(
@@ -149,6 +149,7 @@ def _with_own_means(spec: Specification, rows: Rows) -> Rows:
     if not spec.subject_means:
         return rows
     frame = rows.frame.drop(columns=list(spec.subject_means)).assign(**{str(spec.subject): rows.subject})
-    if spec.wave:
-        frame[spec.wave] = frame[WAVE]
+    for role, name in ((WAVE, spec.wave), (WEIGHT, spec.arguments.weights)):
+        if name:
+            frame[name] = frame[role]
     return replace(rows, frame=prepare(spec, frame, need_response=True).frame)

@@ -50,6 +50,11 @@ def read_tests(layout: Layout, given: Any) -> list[Test]:
         raise InputError(f"Name something to test, such as {layout.names[-1]!r}.")
     variances = {(name, INTERCEPT): k for name, k in layout.intercepts.items()}
     variances |= {layout.names[position]: k for k, position in layout.slopes.items()}
+    if layout.spec.arguments.weights and (tested := [name for name in names if name in variances]):
+        raise InputError(
+            f"The variance {tested[0]!r} is tested by a likelihood ratio, which does not allow for weights. "
+            "Plan that test without them."
+        )
     return [
         Test(name, tuple(positions_involving(layout, name, list(layout.slices))))
         if isinstance(name, str)

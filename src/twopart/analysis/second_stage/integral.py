@@ -26,6 +26,7 @@ class Points:
     design: np.ndarray  # (subjects, points, columns)
     offset: np.ndarray  # (subjects, points)
     weights: np.ndarray  # (subjects, points), which sum to 1 in a subject
+    survey_weights: np.ndarray  # (subjects,)
 
 
 class Rule:
@@ -50,12 +51,14 @@ class Rule:
         return next(self._points(span, self._first.values[None]))
 
     def _points(self, span: slice, values: np.ndarray) -> Iterator[Points]:
-        rows = of_subjects(self._rows, self._outcome.codes[span])
+        outcome, rows = self._outcome, of_subjects(self._rows, self._outcome.codes[span])
         # In a three-level model every wave has points for its subject's effects, and one wave's will do.
         likelihood, units = likelihood_of(self._first, rows), first_units(rows)
         for each in values:
             z, weights = weighted_points(likelihood, each, self._count)
-            yield Points(self._outcome.y[span], *self._outcome.at(span, z.swapaxes(0, 1)[units]), weights.T[units])
+            yield Points(
+                outcome.y[span], *outcome.at(span, z.swapaxes(0, 1)[units]), weights.T[units], outcome.weights[span]
+            )
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,10 @@ class Regression:
     unit: float  # of a linear outcome's residual SD
 
     def terms(self, x: np.ndarray, points: Points) -> Terms:
+        return self.with_scores(x, points)[0]
+
+    def with_scores(self, x: np.ndarray, points: Points) -> tuple[Terms, np.ndarray]:
+        """The terms, and each subject's share of their gradient."""
         size = len(self.transform)
         design = points.design @ self.transform
         predictor, y = design @ x[:size] + points.offset, points.y[:, None]
@@ -95,6 +102,8 @@ class Regression:
         weights = np.exp(logs - highest)
         totals = weights.sum(axis=1, keepdims=True)
         weights /= totals
+        effective, survey = (1 / (weights**2).sum(axis=1)).sum(), points.survey_weights[:, None]
+        weights *= survey
 
         # Louis: the information is that of the complete data, less the variance of their score.
         scores, complete = np.empty((*predictor.shape, len(x))), np.zeros((len(x), len(x)))
@@ -106,10 +115,10 @@ class Regression:
         gradient = by_subject.sum(axis=0)
         if self.linear:
             complete[size] = complete[:, size] = 2 * gradient
-            complete[size, size] += 2 * len(y)
-        information = complete - _weighted_products(scores, weights) + by_subject.T @ by_subject
-        effective = (1 / (weights**2).sum(axis=1)).sum()
-        return Terms(float((highest + np.log(totals)).sum()), gradient, information, float(effective))
+            complete[size, size] += 2 * survey.sum()
+        information = complete - _weighted_products(scores, weights) + by_subject.T @ (by_subject / survey)
+        value = (survey * (highest + np.log(totals))).sum()
+        return Terms(float(value), gradient, information, float(effective)), by_subject
 
     def total(self, x: np.ndarray, rule: Rule) -> Terms:
         batches = (self.terms(x, points) for points in rule)

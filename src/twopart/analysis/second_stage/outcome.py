@@ -34,6 +34,8 @@ class Outcome:
     codes: np.ndarray  # those subjects' ascending codes in the first stage
     effects: dict[str, int]  # the names that stand for effects, to their positions in the first stage
     without_diary: int  # subjects in the data that the first stage does not have
+    weights: np.ndarray  # the first stage's, averaging 1 over these subjects
+    clusters: np.ndarray
 
     @property
     def design(self) -> Design:
@@ -51,8 +53,6 @@ class Outcome:
 def read_outcome(first: Estimate, rows: Rows, text: Any, data: Any, context: Mapping[str, Any]) -> Outcome:
     if all(effect.inner for effect in first.spec.effects):
         raise InputError("The model has no subject effects to predict from. Add (1 | id) to one of its formulas.")
-    if design := first.spec.sampling_design:
-        raise InputError(f"The second stage does not allow for {design}. Fit the first stage without them.")
     formula = parse_formula(text) if isinstance(text, str) else None
     if formula is None or formula.response is None or formula.bars:
         raise InputError(
@@ -73,7 +73,8 @@ def read_outcome(first: Estimate, rows: Rows, text: Any, data: Any, context: Map
     spec, used = learn(arguments, frame.assign(**stand_ins), traits=Traits(positive=False), context=context)
     spec = replace(spec, designs={"amount": spec.designs["amount"]})
     codes = rows.labels.get_indexer(used.index)
-    return Outcome(spec, used.frame, used.y, codes, effects, without_diary)
+    weights = rows.weights[codes] / rows.weights[codes].mean()
+    return Outcome(spec, used.frame, used.y, codes, effects, without_diary, weights, rows.clusters[codes])
 
 
 def _effects_among(first: Estimate, mentioned: list[str], table: Table) -> dict[str, int]:

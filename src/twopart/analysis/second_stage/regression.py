@@ -65,11 +65,13 @@ def second_stage(
     means = np.concatenate([np.einsum("sp,spc->sc", each.weights, each.design) for each in coarse])
     offsets = np.concatenate([(each.weights * each.offset).sum(axis=1) for each in coarse])
     regression, x = _start(outcome, means, offsets, family == "linear")
-    x, peak, shift = _maximise_accurately(regression, x, coarse, first, rows, outcome)
+    x, peak, shift, rule = _maximise_accurately(regression, x, coarse, first, rows, outcome)
 
     # Given the diaries, this stage's score has mean zero, so the two stages' errors are uncorrelated and add up.
     own = np.linalg.inv(peak.information)
     moves = own @ _gradient_changes(regression, x, Rule(first, rows, outcome, _POINTS_FOR_DERIVATIVES), first)
+    if first.spec.sampling_design:
+        own = own @ _score_covariance(regression, x, rule, outcome) @ own
     size, transform = len(regression.transform), regression.transform
     return Stage(
         first=first,
@@ -109,8 +111,8 @@ def _start(outcome: Outcome, means: np.ndarray, offsets: np.ndarray, linear: boo
 
 def _maximise_accurately(
     regression: Regression, x: np.ndarray, coarse: Rule, first: Estimate, rows: Rows, outcome: Outcome
-) -> tuple[np.ndarray, Terms, float]:
-    """The maximum, and how far from it the coarser rule's lies, in standard errors."""
+) -> tuple[np.ndarray, Terms, float, Rule]:
+    """The maximum, how far from it the coarser rule's lies in standard errors, and the rule that found it."""
     allowed = _LARGEST_SHIFT * math.sqrt(max(len(outcome.y) / _MANY_SUBJECTS, 1))
     for count in _POINTS[1:]:
         rule = Rule(first, rows, outcome, count)
@@ -121,7 +123,7 @@ def _maximise_accurately(
         settled, shift = (math.sqrt(each @ np.linalg.solve(peak.information, each)) for each in (peak.gradient, change))
         enough = peak.effective_points >= _FEWEST_EFFECTIVE_POINTS * len(outcome.y)
         if settled < 1e-3 and enough and (shift <= allowed or count == _POINTS[-1]):
-            return x, peak, shift
+            return x, peak, shift, rule
         coarse = rule
     limit = "its residual variance goes to zero" if regression.linear else "some coefficients go to infinity"
     raise FitError(
@@ -148,6 +150,15 @@ def _maximise(regression: Regression, start: np.ndarray, rule: Rule) -> tuple[np
     return found.x, at(tuple(found.x))
 
 
+def _score_covariance(regression: Regression, x: np.ndarray, rule: Rule, outcome: Outcome) -> np.ndarray:
+    """A sandwich's filling, by cluster."""
+    scores = np.concatenate([regression.with_scores(x, points)[1] for points in rule])
+    sums = pd.DataFrame(scores).groupby(outcome.clusters).sum().to_numpy()
+    if len(sums) <= len(x):
+        raise InputError(f"{counted(len(sums), 'cluster')} are too few for the errors of these coefficients.")
+    return sums.T @ sums * len(sums) / (len(sums) - 1)
+
+
 def _gradient_changes(regression: Regression, x: np.ndarray, rule: Rule, first: Estimate) -> np.ndarray:
     """(parameters, axes): how the gradient changes for one standard error along each axis of the first stage."""
     axes = covariance_root(first).T
@@ -159,6 +170,8 @@ def _gradient_changes(regression: Regression, x: np.ndarray, rule: Rule, first: 
 
 def _notes(first: Estimate, outcome: Outcome, means: np.ndarray, shift: float) -> tuple[str, ...]:
     notes = []
+    if design := first.spec.sampling_design:
+        notes.append(f"The first stage's {design} are used here too, and the errors are a sandwich's.")
     if shift > _LARGEST_SHIFT:
         notes.append(f"The integration fell short of its usual accuracy: estimates may be off by {shift:.1g} SE.")
     if incomplete := first.sample.subjects - len(outcome.y):
@@ -180,8 +193,10 @@ def _dependent_covariates(outcome: Outcome, means: np.ndarray) -> list[str]:
     reads = [set(names(parse(text) for text, _ in product)) for product in design.products]
     effects = [j for j, read in enumerate(reads) if len(read) == 1 and read <= outcome.effects.keys()]
     covariates = [j for j, read in enumerate(reads) if spread[j] > 0 and read.isdisjoint(outcome.effects)]
-    standard = (means - means.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
-    z = np.abs(standard[:, covariates].T @ standard[:, effects]).max(axis=1, initial=0.0) / math.sqrt(len(means))
+    weights = outcome.weights
+    standard = (means - np.average(means, axis=0, weights=weights)) / np.where(spread > 0, spread, 1.0)
+    products = standard[:, covariates].T * weights @ standard[:, effects]
+    z = np.abs(products).max(axis=1, initial=0.0) / np.linalg.norm(weights)
     return list(dict.fromkeys(design.terms[j] for j, each in zip(covariates, z, strict=True) if each > _DEPENDENT_Z))
 
 

@@ -15,7 +15,7 @@ from twopart.estimation.bayes.prior import InverseWishart, Prior, Term
 from twopart.estimation.bayes.space import Space
 from twopart.estimation.problem import Problem
 from twopart.spec.layout import effect_name
-from twopart.spec.specification import INTERCEPT, PARTS
+from twopart.spec.specification import INTERCEPT, PARTS, Effect
 
 Words = tuple[tuple[str, str, str], ...]
 _PAPER_SD = 10.0
@@ -40,6 +40,10 @@ def choose_prior(problem: Problem, priors: Any) -> tuple[Prior, Words, list[str]
     return *_stated(problem, _check_names(problem, priors or {})), []
 
 
+def _sd_name(effect: Effect) -> tuple[str, str]:
+    return f"sd_{effect.part}", f"{effect.term} | {effect.inner}" if effect.inner else effect.term
+
+
 def _stated(problem: Problem, stated: dict[tuple[str, str | None], Any]) -> tuple[Prior, Words]:
     # A statement about a part's variances is about the effects as they are reported, so those cannot be centred.
     named = {part for part, _ in stated}
@@ -49,7 +53,7 @@ def _stated(problem: Problem, stated: dict[tuple[str, str | None], Any]) -> tupl
         if name in stated:
             choice.set_value(position, stated[name])
     for k, effect in enumerate(problem.spec.effects):
-        if sd := stated.get((f"sd_{effect.part}", effect.term)) or stated.get((f"sd_{effect.part}", None)):
+        if sd := stated.get(_sd_name(effect)) or stated.get((f"sd_{effect.part}", None)):
             choice.set_sd(k, sd)
     for position, (part, _) in enumerate(problem.layout.names):
         if part != "correlation" and (part, None) in stated:
@@ -75,7 +79,7 @@ def _paper(problem: Problem) -> tuple[Prior, Words]:
 
 def _check_names(problem: Problem, priors: Mapping[Any, Any]) -> dict[tuple[str, str | None], Any]:
     names: list[tuple[str, str | None]] = [name for name in problem.layout.names if name[0] != "correlation"]
-    names += [(f"sd_{effect.part}", effect.term) for effect in problem.spec.effects]
+    names += [_sd_name(effect) for effect in problem.spec.effects]
     names += [(part, None) for part in dict.fromkeys(part for part, _ in [*names, *problem.layout.names])]
     shown = {repr(part if term is None else (part, term)): (part, term) for part, term in names}
     stated = {}
@@ -140,7 +144,7 @@ class _Choice:
         for name in spec.designs:
             self._default_coefficients(name)
         words = [(*self.layout.names[k], text) for k, text in sorted(self.words.items())]
-        words += [(f"sd_{spec.effects[k].part}", spec.effects[k].term, text) for k, text in self.sds.items() if text]
+        words += [(*_sd_name(spec.effects[k]), text) for k, text in self.sds.items() if text]
         if isinstance(correlations, InverseWishart):
             words += self._wishart_words(correlations)
             return Prior(self.space, self.terms, correlations), tuple(words)

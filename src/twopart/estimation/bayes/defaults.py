@@ -27,6 +27,8 @@ def _level(problem: Problem, name: str) -> Normal:
     """The prior of a design's predictor at the means of its columns."""
     if name in problem.layout.intercepts:
         return Normal(2 * np.log(sd_prior(problem, problem.layout.intercepts[name]).scale), 3.0)
+    if name == "shape" and (shape := get_family(problem.spec.arguments.family).shape):
+        return Normal(shape.start, 2.0)
     sums = np.zeros(2)
     for chunk in problem.chunks:
         rows = chunk.has_amount | (name == "occurrence")

@@ -33,7 +33,8 @@ class Density:
         x = self.in_space(x)
         return self.prior.evaluate(x, self.space.expand(x)[0])[0]
 
-    def __call__(self, x: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
+    def __call__(self, x: np.ndarray, *, outer: bool = False, finer: bool = False, data: bool = True) -> Evaluation:
+        """Without `data`, the prior alone."""
         with np.errstate(all="ignore"):
             steps = []
             for each in self.bends:
@@ -42,7 +43,9 @@ class Density:
             parameters, pull = self.space.expand(x)
             if not np.isfinite(parameters).all():
                 return Evaluation(-np.inf, np.zeros(len(x)), np.eye(len(x)))
-            found = self.likelihood.evaluate(parameters, outer=outer, finer=finer)
+            found = Evaluation(0.0, np.zeros(len(parameters)))
+            if data:
+                found = self.likelihood.evaluate(parameters, outer=outer, finer=finer)
             log_prior, log_jacobian, by_x, by_parameters = self.prior.evaluate(x, parameters)
             value, gradient = found.value + log_prior + log_jacobian, pull(found.gradient + by_parameters) + by_x
             for step in reversed(steps):

@@ -16,7 +16,7 @@ _RUNAWAY_SCALE_SD = 12.0
 
 
 def check_not_clustered(spec: Specification) -> None:
-    if spec.subject is not None and not spec.effects:
+    if spec.clustered and not spec.sampling_design:
         raise InputError(
             f"Without random effects a posterior would treat the rows of one {spec.subject} as independent, and its "
             f"intervals would be too narrow. Add (1 | {spec.subject}) to the formula, or use fit(), which clusters its "
@@ -46,6 +46,11 @@ def runaway_watch(density: Density) -> Callable[[np.ndarray], None]:
 
 def data_notes(problem: Problem) -> list[str]:
     found = []
+    if design := problem.spec.sampling_design:
+        found.append(
+            f"The draws are widened by a sandwich adjustment, to allow for the {design}. It is a large-sample "
+            f"approximation, here from {problem.likelihood.clusters:,} independent units."
+        )
     if subjects := _unbounded_subjects(problem):
         advice = identical_amounts_advice(problem, subjects)
         found.append(f"The posterior may be improper, with these draws from only a local peak: {advice}")

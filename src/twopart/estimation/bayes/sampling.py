@@ -10,7 +10,7 @@ import numpy as np
 
 from twopart.engine import threads
 from twopart.errors import InputError
-from twopart.estimation.bayes import convergence, notes, nuts, quadrature
+from twopart.estimation.bayes import convergence, notes, nuts, quadrature, sandwich
 from twopart.estimation.bayes.chains import Runner
 from twopart.estimation.bayes.choosing_priors import choose_prior
 from twopart.estimation.bayes.density import Density, find_mode
@@ -107,7 +107,8 @@ class _Run:
         # The bar counts the kept draws from the start, so that it does not fill up during warm-up.
         bar.extend(settings.draws * settings.chains)
         mode, covariance = find_mode(density, self._quadrature.budget, watch)
-        self._bar = bar
+        self._bar, adjusted = bar, self._problem.spec.sampling_design
+        self._widening = sandwich.widening(density, mode, covariance) if adjusted else None
         self._runner = Runner(density, mode, covariance, settings.chains, seed, on_draw, bar.extend)
         self._quadrature.tighten(self._runner.warm_up(), self._runner.whitening.centre)
         self._keep(*self._runner.run(settings.draws))
@@ -147,7 +148,8 @@ class _Run:
     def _keep(self, points: np.ndarray, statistics: np.ndarray) -> None:
         self._points, self._statistics = points, statistics
         self._pooled = points.reshape(-1, points.shape[-1])
-        self.draws = reported_values(self._problem, np.apply_along_axis(self._density.parameters, -1, points))
+        shown = points if self._widening is None else sandwich.widened(points, self._widening)
+        self.draws = reported_values(self._problem, np.apply_along_axis(self._density.parameters, -1, shown))
         self.quadrature_error = self._quadrature.error(self._pooled)
         self._divergences = int(statistics[..., nuts.STATISTICS.index("diverging")].sum())
 
