@@ -10,7 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import ndtr
 
 from twopart.errors import InputError
-from twopart.spec.rounding import Rounding, find_rounding
+from twopart.spec.finding_steps import find_rounding
+from twopart.spec.rounding import Rounding
+from twopart.spec.shards import Local
 from twopart.spec.shares import fit_shares
 
 MINUTES = (1, 5, 10, 15, 30, 60)
@@ -30,7 +32,7 @@ def diary(steps, shares=None, *, median=120, subjects=600, days=7, by_subject=Fa
 
 def find(amounts, subject=None, requested="auto"):
     amounts = np.asarray(amounts, dtype=np.float64)
-    return find_rounding(amounts, np.arange(len(amounts)) if subject is None else subject, requested)
+    return find_rounding(Local([(amounts, np.arange(len(amounts)) if subject is None else subject)]), requested)
 
 
 def intervals(rounding, amounts, subject=None, positive=True):

@@ -8,6 +8,7 @@ from pandas.api.types import infer_dtype
 
 from twopart.errors import InputError
 from twopart.spec.functions import level_name
+from twopart.spec.shards import Shards
 from twopart.spec.table import Table
 
 # A factor's categories are always text. Gaps are NaN, NaT or the code -1.
@@ -17,30 +18,41 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta")
 
 
-def find_kind(table: Table, name: str, *, may_mix: bool = False) -> str:
+def find_kind(tables: Shards[Table], name: str, *, may_mix: bool = False) -> str:
     """Text that is mostly numbers counts as numbers, so that its stray words are reported.
 
     With `may_mix`, text that has any words is a factor.
     """
-    series = table[name]
-    inferred = infer_dtype(series, skipna=True)
-    if inferred in _NUMBERS:
-        return "number"
-    if inferred in _DATES:
-        return "date"
-    if inferred == "boolean":
-        return "boolean"
-    if inferred == "categorical":
-        return "factor"
-    if inferred == "complex":
-        raise InputError(f"Column {name!r} holds complex numbers. A model needs real ones.")
-    factor = as_factor(series, name)
-    is_number = ~np.isnan(_parse_numbers(factor.categories))
+    kinds = set(tables.map(_evident_kind, name)) - {"empty"} or {"number"}
+    if len(kinds) == 1 and kinds != {"text"}:
+        return kinds.pop()
+    if kinds - {"text", "number"}:
+        raise InputError(f"Column {name!r} has different types in different partitions. Convert it to one type.")
+    rows = pd.concat(tables.map(_count_levels, name)).groupby(level=0, sort=False).sum()
+    is_number = ~np.isnan(_parse_numbers(rows.index))
     if is_number.all():
         return "number"
-    rows = np.bincount(factor.codes[factor.codes >= 0], minlength=len(is_number))
     mostly = is_number.mean() > 0.5 or rows[is_number].sum() > rows.sum() / 2
     return "number" if mostly and not may_mix else "factor"
+
+
+def _evident_kind(table: Table, name: str) -> str:
+    inferred = infer_dtype(table[name], skipna=True)
+    if inferred == "complex":
+        raise InputError(f"Column {name!r} holds complex numbers. A model needs real ones.")
+    kinds = dict.fromkeys(_NUMBERS, "number") | dict.fromkeys(_DATES, "date")
+    return (kinds | {"boolean": "boolean", "categorical": "factor", "empty": "empty"}).get(inferred, "text")
+
+
+def _count_levels(table: Table, name: str) -> pd.Series:
+    factor = as_factor(table[name], name)
+    return pd.Series(np.bincount(factor.codes[factor.codes >= 0], minlength=len(factor.categories)), factor.categories)
+
+
+def level_order(tables: Shards[Table], name: str) -> list[str]:
+    """A factor's levels in their order, whichever shards they occur in."""
+    distinct = pd.concat(tables.map(lambda table: table[name].drop_duplicates()))
+    return as_factor(distinct, name).categories.tolist()
 
 
 def kind_of(values: Column) -> str:
@@ -130,7 +142,7 @@ def _as_numbers(table: Table, name: str, series: pd.Series) -> np.ndarray:
     values = np.append(numbers, np.nan)[factor.codes]
     stray = np.flatnonzero(np.isnan(values) & (factor.codes >= 0))
     if stray.size:
-        others = f", and text in {stray.size - 1:,} more" * (stray.size > 1)
+        others = f", and text in {table.others(stray.size - 1)}" * (stray.size > 1)
         raise InputError(
             f"Column {name!r} should hold numbers, but has {factor[stray[0]]!r} in {table.row(stray[0])}"
             f"{others}. Correct such values or make them missing; if the column is a factor, wrap it in C()."

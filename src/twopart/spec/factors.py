@@ -1,6 +1,7 @@
 """What one expression contributes to a design: its levels, its columns and their names."""
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from twopart.spec.evaluation import LISTED, Evaluator, computing
 from twopart.spec.expressions import calls, function_name, label, names, parse
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Selection
+from twopart.spec.shards import Shards
 from twopart.spec.specification import Coding
 from twopart.spec.transforms import CHUNK, Basis
 
@@ -33,23 +35,38 @@ class Factor:
     coding: Coding | None = None
 
 
-def learn_factor(expression: str, selection: Selection, has_amount: np.ndarray) -> Factor:
+@dataclass(frozen=True)
+class Evidence:
+    """What factors are learned from."""
+
+    selections: Shards[Selection]
+    has_amount: Shards[np.ndarray]
+    settings: Evaluator  # has the caller's variables, and no rows
+    order_of: Callable[[str], list[str] | None]  # a column's levels, if it is a factor
+
+
+def learn_factor(expression: str, evidence: Evidence) -> Factor:
     node, name = parse(expression), label(expression)
-    require_row_wise(node, selection.values)
-    sample = selection.values.take(slice(100)).column(node)
+    evidence.selections.map(lambda selection: require_row_wise(node, selection.values))
+    sample = evidence.selections.first(_without_rows, node)
     if isinstance(sample, Basis):
         full = [(f"{name}[{sample.first + i}]", i) for i in range(len(sample.columns))]
         if not full or function_name(node) == "C":
             raise InputError(f"{name} gives {len(full)} columns. Check its arguments.")
         return Factor(full, full[1:] if sample.spans_intercept else None)
     if kind_of(sample) == "factor" or function_name(node) == "C":
-        return _learn_levels(node, name, selection, has_amount)
+        return _learn_levels(node, name, evidence)
     if kind_of(sample) == "date":
         raise InputError(
             f"{name} holds dates or durations. Convert it to a number, such as days since the start, "
             "or wrap it in C() for a factor."
         )
     return Factor([(name, 0)])
+
+
+def _without_rows(selection: Selection, node: ast.expr) -> Column | Basis:
+    value = selection.values.take(slice(100)).column(node)
+    return replace(value, columns=[column[:0] for column in value.columns]) if isinstance(value, Basis) else value[:0]
 
 
 def check_finite(expression: str, selection: Selection) -> None:
@@ -111,10 +128,42 @@ def _same(left: np.ndarray, right: np.ndarray) -> bool:
     return bool(((left == right) | (pd.isna(left) & pd.isna(right))).all())
 
 
-def _learn_levels(node: ast.expr, name: str, selection: Selection, has_amount: np.ndarray) -> Factor:
+def _distinct(selection: Selection, node: ast.expr, name: str) -> pd.Series:
     values: Any = selection.values.column(node)
     selection.require_finite(name, is_defined(values))
-    distinct = pd.Series(pd.unique(values))
+    return pd.Series(pd.unique(values))
+
+
+def _all_distinct(node: ast.expr, name: str, evidence: Evidence) -> pd.Series:
+    """The expression's values in all shards, as something that `as_factor` puts in order."""
+    pieces = evidence.selections.map(_distinct, node, name)
+    merged = pd.concat(pieces).drop_duplicates()
+    orders = {tuple(each.cat.categories) for each in pieces if isinstance(each.dtype, pd.CategoricalDtype)}
+    if len(orders) < 2:
+        return merged
+    # A shard lacks some levels, so it knows only part of their order: that of their column, or else the alphabet's.
+    text = merged.astype(str)
+    for order in (*map(evidence.order_of, names([node])), sorted(set().union(*orders))):
+        place = {level: k for k, level in enumerate(order or ())}
+        if all(place.keys() >= set(own) and own == tuple(sorted(own, key=place.__getitem__)) for own in orders):
+            return pd.Series(pd.Categorical(text, categories=order))
+    raise InputError(
+        f"{name} has different categories in different partitions, so their order is unknown. Compute it as a column "
+        "first, with one categorical dtype."
+    )
+
+
+def _levels_with_amounts(
+    selection: Selection, has_amount: np.ndarray, node: ast.expr, name: str, levels: tuple[str, ...]
+) -> np.ndarray:
+    values: Any = selection.values.column(node)
+    codes = level_codes(values, levels)
+    selection.refuse(codes < 0, lambda row, where: unseen_level(name, values[row], where, levels))
+    return np.bincount(codes[has_amount], minlength=len(levels))
+
+
+def _learn_levels(node: ast.expr, name: str, evidence: Evidence) -> Factor:
+    distinct = _all_distinct(node, name, evidence)
     if len(distinct) > MAX_LEVELS:
         raise InputError(
             f"{name} has {len(distinct):,} levels, and the limit is {MAX_LEVELS}. Merge levels, or enter "
@@ -125,13 +174,13 @@ def _learn_levels(node: ast.expr, name: str, selection: Selection, has_amount: n
         raise InputError(f"{name} has only one level, {levels[0]!r}, in the rows used. Leave it out of the formula.")
     with computing(node):
         is_call = isinstance(node, ast.Call) and function_name(node) == "C"
-        args, keywords = selection.values.settings(node) if is_call else ([], {})  # type: ignore[arg-type]
+        args, keywords = evidence.settings.settings(node) if is_call else ([], {})  # type: ignore[arg-type]
         contrasts, order = _options(*args, **keywords)
         if order is not None:
             levels = tuple(level for level in order if level in levels)
-        codes = level_codes(values, levels)
-        selection.refuse(codes < 0, lambda row, where: unseen_level(name, values[row], where, levels))
-        return _code(name, levels, contrasts, np.bincount(codes[has_amount], minlength=len(levels)) > 0)
+    amounts = evidence.selections.total(_levels_with_amounts, evidence.has_amount, node, name, levels)
+    with computing(node):
+        return _code(name, levels, contrasts, amounts > 0)
 
 
 def _options(contrasts: Any = None, *, levels: Any = None) -> tuple[Any, list[str] | None]:

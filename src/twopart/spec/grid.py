@@ -8,6 +8,8 @@ from math import floor, inf, log, log10
 import numpy as np
 from numpy.typing import NDArray
 
+from twopart.spec.numbers import Numbers
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -68,9 +70,15 @@ def weighted_quantile(ascending: Floats, counts: Integers, share: float) -> floa
     return float(ascending[np.searchsorted(cumulative, share * cumulative[-1])])
 
 
-def find_grid(values: Floats, counts: Integers) -> Grid | None:
-    """The coarsest grid that holds whatever lies on a grid, from distinct values and their counts."""
-    sizes, counts = _sample_sizes(values, counts)
+def find_grid(amounts: Numbers) -> Grid | None:
+    """The coarsest grid that holds whatever lies on a grid."""
+    if amounts.count_distinct(_SAMPLE + 1) > _SAMPLE:
+        # Many values are thinned by rank, which row order cannot change.
+        ranks = np.ceil(np.linspace(1, amounts.count, _SAMPLE)).astype(np.int64) - 1
+        values, counts = amounts.at_ranks(ranks), np.ones(_SAMPLE, dtype=np.int64)
+    else:
+        values, counts = amounts.distinct()
+    sizes, counts = _sizes(values, counts)
     if len(sizes) < 2:
         # Two values of which one is zero, or which differ only in sign, still make a grid.
         return Grid(float(sizes[0])) if len(sizes) == 1 and len(values) > 1 else None
@@ -105,12 +113,8 @@ def decimal_grid(values: Floats) -> Grid | None:
     return next((grid for grid in grids if grid.holds(values).all()), None)
 
 
-def _sample_sizes(values: Floats, counts: Integers) -> tuple[Floats, Integers]:
-    """Distinct absolute values other than zero. Many are thinned by rank, which row order cannot change."""
-    if len(values) > _SAMPLE:
-        cumulative = np.cumsum(counts)
-        ranks = np.linspace(1, cumulative[-1], _SAMPLE)
-        values, counts = values[np.searchsorted(cumulative, ranks)], np.ones(_SAMPLE, dtype=np.int64)
+def _sizes(values: Floats, counts: Integers) -> tuple[Floats, Integers]:
+    """Distinct absolute values other than zero."""
     sizes, index = np.unique(np.abs(values), return_inverse=True)
     counts = np.bincount(index, counts).astype(np.int64)
     # Values that differ by arithmetic error alone are one value, and no evidence for a grid.

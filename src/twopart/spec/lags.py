@@ -2,7 +2,7 @@
 
 import ast
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from twopart.spec.columns import Column, as_dates
 from twopart.spec.evaluation import Evaluator, computing
 from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, inputs, lag_arguments
 from twopart.spec.functions import numeric
+from twopart.spec.shards import Shards
 from twopart.spec.table import Table
 from twopart.spec.transforms import TRANSFORMS, Basis
 
@@ -20,27 +21,55 @@ _TOLERANCE = 1e-6
 _DAY = 86_400.0
 
 
-def lagged(call: ast.Call, given: Evaluator, subject: np.ndarray, table: Table) -> Column:
-    """The lag on all given rows. Its step is learned into `given.learned` unless already there."""
-    text, arguments = ast.unparse(call), lag_arguments(call)
+class Times(NamedTuple):
+    """The given rows that have a time."""
+
+    rows: np.ndarray
+    values: np.ndarray
+    subject: np.ndarray
+    table: Table
+
+
+def check_lag(call: ast.Call) -> None:
     for inner in calls([call]).values():
         if (name := function_name(inner)) in (*SUBJECT_CALLS, *TRANSFORMS):
             raise InputError(
-                f"In {text}, {name}() depends on which rows are used, and so on the lag. "
+                f"In {ast.unparse(call)}, {name}() depends on which rows are used, and so on the lag. "
                 f"Put it outside, as in {name}(lag(x, time))."
             )
-    timed, times = _where_present(arguments["time"], given)
+
+
+def times_of(call: ast.Call, given: Evaluator, subject: np.ndarray, table: Table) -> Times:
+    node = lag_arguments(call)["time"]
+    timed, times = _where_present(node, given)
     if isinstance(times, pd.Categorical):
-        times = _times_from_factor(times, ast.unparse(arguments["time"]))
+        times = _times_from_factor(times, ast.unparse(node))
+    return Times(timed, times, subject[timed], table)
+
+
+def learn_lag(call: ast.Call, times: Shards[Times], settings: Evaluator) -> dict[str, Any]:
+    """The unit of time, and the step: the one given, or else the least within any subject."""
     with computing(call):
-        state = given.learned.get(text) or _learn_unit(times, arguments, given)
-        ticks = _ticks(times, state["unit"])
+        state = _learn_unit(times, lag_arguments(call), settings)
+    if "step" not in state:
+        unit = state["unit"]
+        state["step"] = float(min(times.map(lambda each: _in_order(call, each, unit)[2].min(initial=np.inf))))
+        if state["step"] == np.inf:
+            raise InputError(f"{ast.unparse(call)} needs subjects with more than one occasion, and there are none.")
+    return state
+
+
+def _in_order(call: ast.Call, times: Times, unit: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Keys of subject and time in ascending order, their rows, and the time from each to the subject's next."""
+    text, timed, table = ast.unparse(call), times.rows, times.table
+    with computing(call):
+        ticks = _ticks(times.values, unit)
         if not np.isfinite(ticks).all():
             raise ValueError(f"the time is not finite in {table.row(timed[~np.isfinite(ticks)][0])}")
 
     # Complex numbers sort by real part, then imaginary: here by subject, then time.
-    known = subject[timed] >= 0
-    keys = (subject[timed] + 1j * ticks)[known]
+    known = times.subject >= 0
+    keys = (times.subject + 1j * ticks)[known]
     order = np.argsort(keys, kind="stable")
     keys, rows = keys[order], timed[known][order]
     gaps = np.where(np.diff(keys.real) == 0, np.diff(keys.imag), np.inf)
@@ -51,18 +80,19 @@ def lagged(call: ast.Call, given: Evaluator, subject: np.ndarray, table: Table) 
             f"{table.row(rows[first + 1])} have the same subject and time. Remove repeated rows, or use a "
             "column that numbers each subject's occasions."
         )
-    if "step" not in state:
-        if not np.isfinite(gaps).any():
-            raise InputError(f"{text} needs subjects with more than one occasion, and there are none.")
-        state["step"] = float(gaps.min())
-    given.learned[text] = state
+    return keys, rows, gaps
 
+
+def lagged(call: ast.Call, given: Evaluator, subject: np.ndarray, table: Table) -> Column:
+    """The lag on all given rows."""
+    state = given.learned[ast.unparse(call)]
+    keys, rows, _ = _in_order(call, times_of(call, given, subject, table), state["unit"])
     wanted, slack = keys - 1j * state["step"], _TOLERANCE * state["step"]
     candidate = np.searchsorted(keys, wanted - 1j * slack)
     found = (np.abs(keys[candidate] - wanted) <= slack) & (candidate < np.arange(len(keys)))
     previous = np.full(given.n, -1)
     previous[rows[found]] = rows[candidate[found]]
-    return _carry(arguments["x"], given, previous)
+    return _carry(lag_arguments(call)["x"], given, previous)
 
 
 def _where_present(node: ast.expr, given: Evaluator) -> tuple[np.ndarray, Column]:
@@ -101,8 +131,9 @@ def _times_from_factor(times: pd.Categorical, name: str) -> np.ndarray:
         ) from None
 
 
-def _learn_unit(times: np.ndarray, arguments: dict[str, ast.expr], given: Evaluator) -> dict[str, Any]:
-    dated = times.dtype.kind in "Mm"
+def _learn_unit(times: Shards[Times], arguments: dict[str, ast.expr], given: Evaluator) -> dict[str, Any]:
+    kinds = set(times.map(lambda each: each.values.dtype.kind if len(each.values) else ""))
+    dated = bool(kinds & {"M", "m"})
     state: dict[str, Any] = {"unit": "second" if dated else "number"}
     if "step" in arguments:
         step = given.setting(arguments["step"])
@@ -111,15 +142,22 @@ def _learn_unit(times: np.ndarray, arguments: dict[str, ast.expr], given: Evalua
         state["step"] = float(numeric(step))
         if not 0 < state["step"] < np.inf:
             raise ValueError("step must be positive")
-    elif times.dtype.kind == "M":
+    elif "M" in kinds:
         # Months and years differ in length, so monthly and yearly dates are counted in months.
-        dates = pd.DatetimeIndex(pd.unique(times))
-        if dates.is_normalized and (dates.day.nunique() == 1 or dates.is_month_end.all()):
+        days, midnights, month_ends = zip(*times.map(_calendar), strict=True)
+        if all(midnights) and (len(set().union(*days)) == 1 or all(month_ends)):
             state["unit"] = "month"
     return state
 
 
+def _calendar(times: Times) -> tuple[set[int], bool, bool]:
+    dates = pd.DatetimeIndex(pd.unique(times.values))
+    return set(dates.day), bool(dates.is_normalized), bool(dates.is_month_end.all())
+
+
 def _ticks(times: np.ndarray, unit: str) -> np.ndarray:
+    if not len(times):
+        return np.empty(0)
     if unit == "number":
         return numeric(times)
     if unit == "month":

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from twopart.errors import InputError
-from twopart.spec.columns import find_kind, kind_of
+from twopart.spec.columns import find_kind, kind_of, level_order
 from twopart.spec.designs import make_designs, make_effects
 from twopart.spec.evaluation import LISTED, Evaluator, computing, look_up, unknown_function
 from twopart.spec.expressions import (
@@ -18,18 +18,23 @@ from twopart.spec.expressions import (
     column_name,
     function_name,
     label,
+    lag_arguments,
     lags,
     mean_column,
     names,
     parse,
     walk,
 )
-from twopart.spec.factors import check_finite, learn_factor, require_row_wise
+from twopart.spec.factors import Evidence, check_finite, learn_factor, require_row_wise
+from twopart.spec.finding_steps import find_rounding
 from twopart.spec.formulas import Formula
+from twopart.spec.lags import Times, check_lag, learn_lag, times_of
+from twopart.spec.numbers import Numbers
 from twopart.spec.plan import Plan, make_plan
-from twopart.spec.response import read_response, rows_with_amounts
-from twopart.spec.rounding import find_rounding
-from twopart.spec.rows import Grouping, Rows, Selection, select_rows
+from twopart.spec.response import has_amount, largest_amount, read_response
+from twopart.spec.rows import Grouping, Rows, Selection, ShardedRows, no_rows_left, read_given, select_rows
+from twopart.spec.sharding import heading, is_dask_frame, tables_of
+from twopart.spec.shards import Shards
 from twopart.spec.specification import Arguments, Design, Specification, Traits, plain
 from twopart.spec.table import Table
 from twopart.spec.transforms import TRANSFORMS
@@ -38,12 +43,22 @@ from twopart.spec.transforms import TRANSFORMS
 def learn(
     arguments: Arguments, data: Any, *, traits: Traits, context: Mapping[str, Any] | None = None
 ) -> tuple[Specification, Rows]:
-    """Learn the levels, knots, centres and rounding from a pandas or polars frame, which is not changed.
+    """`learn_sharded` for callers that need the rows in memory."""
+    if is_dask_frame(data):
+        raise InputError("This needs the rows in memory, and cannot take a Dask frame. Give data.compute() instead.")
+    specification, rows = learn_sharded(arguments, data, traits=traits, context=context)
+    return specification, rows.shards[0]
+
+
+def learn_sharded(
+    arguments: Arguments, data: Any, *, traits: Traits, context: Mapping[str, Any] | None = None
+) -> tuple[Specification, ShardedRows]:
+    """Learn the levels, knots, centres and rounding from a pandas, polars or Dask frame, which is not changed.
 
     `context` holds the caller's variables, of which a
     formula sees only the functions that it calls and the values of keyword arguments.
     """
-    plan, table = _plan_for(arguments, traits), Table(data)
+    plan, table = _plan_for(arguments, traits), heading(data)
     grouping = Grouping(plan.subject, plan.wave, arguments.weights, arguments.cluster)
     roots = [parse(text) for text in (plan.response, *plan.predictors)]
     scope = ChainMap[str, Any]({"np": np}, context or {})  # type: ignore[arg-type]
@@ -52,23 +67,37 @@ def learn(
     table.require(variables)
     _check_roles(plan, roots)
 
-    kinds = _find_kinds(plan, roots, columns, table)
-    selection = select_rows(table, roots, kinds, grouping, Evaluator({}, 0, {}, scope))
-    subject_means = _learn_calls(roots, selection)
-    require_row_wise(roots[0], selection.values)
-    y = read_response(selection, plan.response, arguments, traits.positive, traits.counts)
-    has_amount = rows_with_amounts(y, label(plan.response), two_part="occurrence" in plan.formulas)
+    tables = tables_of(data, variables, plan.subject)
+    kinds = _find_kinds(plan, roots, columns, table, tables)
+    # Only what the formulas borrow may go to the shards. Settings, which may name anything, are read here.
+    settings, learned = Evaluator({}, 0, {}, scope), {}
+    for text, call in lags(roots).items():
+        check_lag(call)
+        times = tables.derive(_times, call, kinds, plan.subject, Evaluator({}, 0, dict(learned), borrowed))
+        learned[text] = learn_lag(call, times, settings)
+    selections, n_given, missing = _select(tables, roots, kinds, grouping, Evaluator({}, 0, learned, borrowed))
+    selections, subject_means = _learn_calls(roots, selections, settings)
+    selections.map(lambda selection: require_row_wise(roots[0], selection.values))
+    two_part = "occurrence" in plan.formulas
+    y = selections.derive(read_response, plan.response, arguments, traits.positive, traits.counts)
+    largest = largest_amount(y, label(plan.response), two_part)
+    used = y.derive(has_amount, two_part)
 
-    factors = {text: learn_factor(text, selection, has_amount) for text in plan.predictors}
+    evidence = Evidence(
+        selections, used, settings, lambda name: level_order(tables, name) if kinds.get(name) == "factor" else None
+    )
+    factors = {text: learn_factor(text, evidence) for text in plan.predictors}
     designs = make_designs(plan.formulas, factors)
     if traits.shape:
         designs["shape"] = Design("~ 1", (traits.shape,), (traits.shape,), ((),))
     inner_level = f"{plan.subject}:{plan.wave}" if plan.wave else ""
     effects = make_effects(plan.formulas, factors, arguments.correlated, inner_level)
-    for text in plan.predictors:
-        check_finite(text, selection)
+    predictors = plan.predictors
+    selections.map(lambda selection: [check_finite(text, selection) for text in predictors])
 
-    rounding = find_rounding(y[has_amount], selection.subject[has_amount], 0 if traits.counts else arguments.rounding)
+    amounts = selections.derive(lambda selection, y, used: (y[used], selection.subject[used]), y, used)
+    rounding = find_rounding(amounts, 0 if traits.counts else arguments.rounding)
+    derived, learned = selections.first(_what_was_derived)
     steps = plain(arguments.rounding)
     specification = Specification(
         arguments=replace(
@@ -81,19 +110,41 @@ def learn(
         designs=designs,
         effects=effects,
         rounding=rounding,
-        largest=float(y.max()),
+        largest=largest,
         variables=variables,
         positive=traits.positive,
         response_expression=plan.response,
-        kinds={name: kind_of(values) for name, values in selection.values.columns.items()} | kinds,
+        kinds=derived | kinds,
         codings={text: factor.coding for text, factor in factors.items() if factor.coding},
-        learned=selection.values.learned,
+        learned=learned,
         subject_means=subject_means,
         counts=traits.counts,
         wave=plan.wave,
         context=borrowed,
     )
-    return specification, selection.finish(y)
+    return specification, ShardedRows(selections.derive(Selection.finish, y), n_given, missing)
+
+
+def _times(table: Table, call: ast.Call, kinds: dict[str, str], subject: str | None, blank: Evaluator) -> Times:
+    time = [lag_arguments(call)["time"]]
+    given, codes, _ = read_given(
+        table, time, {name: kinds[name] for name in names(time) if name in kinds}, subject, blank
+    )
+    return times_of(call, given, codes, table)
+
+
+def _select(tables: Shards[Table], *arguments: Any) -> tuple[Shards[Selection], int, dict[str, int]]:
+    """The shards that have complete rows, the number of rows given, and the gaps by column."""
+    selections = tables.derive(select_rows, *arguments)
+    kept, given, gaps = zip(*selections.map(lambda each: (each.values.n, len(each.table), each.gaps)), strict=True)
+    missing = {name: count for name in gaps[0] if (count := sum(each[name] for each in gaps))}
+    if not any(kept):
+        raise no_rows_left(sum(given), missing)
+    return selections.where(kept), sum(given), missing
+
+
+def _what_was_derived(selection: Selection) -> tuple[dict[str, str], dict[str, dict[str, Any]]]:
+    return {name: kind_of(values) for name, values in selection.values.columns.items()}, selection.values.learned
 
 
 def _plan_for(arguments: Arguments, traits: Traits) -> Plan:
@@ -149,7 +200,9 @@ def _check_roles(plan: Plan, roots: list[ast.expr]) -> None:
         )
 
 
-def _find_kinds(plan: Plan, roots: list[ast.expr], columns: list[str], table: Table) -> dict[str, str]:
+def _find_kinds(
+    plan: Plan, roots: list[ast.expr], columns: list[str], table: Table, tables: Shards[Table]
+) -> dict[str, str]:
     outside_c = names(root for root in roots if function_name(root) != "C")
     # A response is a number, whatever labels its values carry.
     numbers = [name for name in names(roots[:1]) if name in table.value_labels]
@@ -157,23 +210,36 @@ def _find_kinds(plan: Plan, roots: list[ast.expr], columns: list[str], table: Ta
     return {
         name: "number"
         if name in numbers
-        else find_kind(table, name, may_mix=name == plan.subject or name not in outside_c)
+        else find_kind(tables, name, may_mix=name == plan.subject or name not in outside_c)
         for name in columns
     }
 
 
-def _learn_calls(roots: list[ast.expr], selection: Selection) -> dict[str, float]:
-    """Learn centres and knots, and add the subject means, innermost first. Returns the means' averages."""
-    values, averages = selection.values, {}
+def _learn_calls(
+    roots: list[ast.expr], selections: Shards[Selection], settings: Evaluator
+) -> tuple[Shards[Selection], dict[str, float]]:
+    """Learn centres and knots, and add the subject means, innermost first. Also returns the means' averages."""
+    averages = {}
     for text, call in calls(roots).items():
         name = str(function_name(call))
         if name in SUBJECT_CALLS and mean_column(call) not in averages:
-            means = selection.subject_means(call)
-            values.columns[mean_column(call)] = means[selection.subject]
-            averages[mean_column(call)] = selection.average(means)
+            means = selections.derive(Selection.subject_means, call)
+            total, weight = selections.total(Selection.weighted_sum, means)
+            averages[mean_column(call)] = float(total / weight)
+            selections = selections.derive(_with_means, mean_column(call), means)
         elif name in TRANSFORMS:
-            x = selection.numbers(call.args[0], call)
+            x = Numbers(selections.derive(Selection.numbers, call.args[0], call))
             with computing(call):
-                args, keywords = values.settings(call)
-                values.learned[text] = plain(TRANSFORMS[name].learn(x, *args, **keywords))
-    return averages
+                args, keywords = settings.settings(call)
+                selections = selections.derive(_with_state, text, plain(TRANSFORMS[name].learn(x, *args, **keywords)))
+    return selections, averages
+
+
+def _with_means(selection: Selection, name: str, means: np.ndarray) -> Selection:
+    values = selection.values
+    return replace(selection, values=replace(values, columns=values.columns | {name: means[selection.subject]}))
+
+
+def _with_state(selection: Selection, text: str, state: dict[str, Any]) -> Selection:
+    values = selection.values
+    return replace(selection, values=replace(values, learned=values.learned | {text: state}))

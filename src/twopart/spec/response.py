@@ -5,6 +5,7 @@ import numpy as np
 from twopart.errors import InputError
 from twopart.spec.expressions import label, parse
 from twopart.spec.rows import Selection
+from twopart.spec.shards import Shards
 from twopart.spec.specification import Arguments
 
 
@@ -50,21 +51,31 @@ def read_response(
     return y
 
 
-def rows_with_amounts(y: np.ndarray, name: str, two_part: bool) -> np.ndarray:
-    """Which rows inform the amount part, once it is known that every part has something to model."""
-    if not y.any():
+def has_amount(y: np.ndarray, two_part: bool) -> np.ndarray:
+    """Which rows inform the amount part."""
+    return y > 0 if two_part else np.ones(len(y), dtype=bool)
+
+
+def _extent(y: np.ndarray, two_part: bool) -> tuple[float, float, bool]:
+    amounts = y[has_amount(y, two_part)]
+    return amounts.min(initial=np.inf), amounts.max(initial=-np.inf), len(amounts) < len(y)
+
+
+def largest_amount(y: Shards[np.ndarray], name: str, two_part: bool) -> float:
+    """Refuses a response that leaves some part nothing to model."""
+    lows, highs, zeros = zip(*y.map(_extent, two_part), strict=True)
+    least, largest = min(lows), max(highs)
+    if least > largest or least == largest == 0:
         raise InputError(f"{name} has only zeros in the rows used, so there are no amounts to model.")
-    has_amount = y > 0 if two_part else np.ones(len(y), dtype=bool)
-    if two_part and has_amount.all():
+    if two_part and not any(zeros):
         raise InputError(
             f"{name} has no zeros in the rows used, so there is no occurrence to model. Use "
             "occurrence=False for a one-part model, or check whether zeros were recorded as missing."
         )
-    amounts = y[has_amount]
-    if amounts.min() == amounts.max():
+    if least == largest:
         way_out = "A yes-or-no outcome needs a logistic model." if two_part else "Check the response column."
         raise InputError(
-            f"The amounts are constant: every {'positive ' * two_part}value of {name} is {amounts[0]:g}, "
+            f"The amounts are constant: every {'positive ' * two_part}value of {name} is {least:g}, "
             f"so they have no variance to model. {way_out}"
         )
-    return has_amount
+    return float(largest)

@@ -14,7 +14,9 @@ from twopart.errors import InputError
 from twopart.spec.columns import as_booleans, as_factor, distinct_values, kind_of, read_column
 from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import inputs, lags
+from twopart.spec.functions import level_name
 from twopart.spec.lags import lagged
+from twopart.spec.shards import Local, Shards
 from twopart.spec.table import Table
 
 # Columns of `Rows.frame` that say where a row belongs. No formula can name them.
@@ -71,6 +73,35 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class ShardedRows:
+    """The rows used, as shards of whole subjects. Codes, labels and counts in a shard are its own."""
+
+    shards: Shards[Rows]
+    n_given: int
+    missing: dict[str, int]
+
+    @classmethod
+    def of(cls, rows: "Rows | ShardedRows") -> "ShardedRows":
+        return cls(Local([rows]), rows.n_given, rows.missing) if isinstance(rows, Rows) else rows
+
+    @property
+    def in_memory(self) -> Rows | None:
+        return self.shards[0] if isinstance(self.shards, Local) and len(self.shards) == 1 else None
+
+    def require_in_memory(self, purpose: str) -> Rows:
+        if self.in_memory is None:
+            raise InputError(
+                f"{purpose} needs the rows in memory, and cannot take a Dask frame. Use fit(), or give the model "
+                "data.compute() or a sample of whole subjects."
+            )
+        return self.in_memory
+
+    @property
+    def count(self) -> int:
+        return self.shards.total(lambda rows: len(rows.y))
+
+
+@dataclass(frozen=True)
 class Selection:
     """Rows in the making, which can still say where in the user's frame a fault lies."""
 
@@ -80,7 +111,7 @@ class Selection:
     subject: np.ndarray
     labels: pd.Index
     position: np.ndarray
-    missing: dict[str, int]
+    gaps: dict[str, int]  # by column or term, even where there are none
     roles: dict[str, np.ndarray | pd.Categorical] = field(default_factory=dict)
 
     def refuse(self, faulty: np.ndarray, message: Callable[[int, str], str]) -> None:
@@ -88,7 +119,7 @@ class Selection:
         if faulty.any():
             rows = np.flatnonzero(faulty)
             first = rows[np.argmin(self.position[rows])]
-            where = self.table.row(self.position[first]) + f" and {len(rows) - 1:,} more" * (len(rows) > 1)
+            where = self.table.row(self.position[first]) + f" and {self.table.others(len(rows) - 1)}" * (len(rows) > 1)
             raise InputError(message(int(first), where))
 
     def require_finite(self, name: str, finite: np.ndarray) -> None:
@@ -113,17 +144,32 @@ class Selection:
         first = x[np.flatnonzero(np.diff(self.subject, prepend=-1))]
         return first + np.bincount(self.subject, x - first[self.subject]) / np.bincount(self.subject)
 
-    def average(self, by_subject: np.ndarray) -> float:
-        """The mean over subjects, by their weights."""
+    def weighted_sum(self, by_subject: np.ndarray) -> np.ndarray:
+        """The sum over subjects by their weights, then the sum of those weights."""
         weights = np.asarray(self.roles.get(WEIGHT, np.ones(len(self.subject))))
-        return float(np.average(by_subject, weights=weights[np.flatnonzero(np.diff(self.subject, prepend=-1))]))
+        weights = weights[np.flatnonzero(np.diff(self.subject, prepend=-1))]
+        return np.array([(weights * by_subject).sum(), weights.sum()])
 
     def finish(self, y: np.ndarray) -> Rows:
         frame = pd.DataFrame(self.values.columns | self.roles, index=pd.RangeIndex(len(y)), copy=False)
         if self.subject_column is not None and self.subject_column not in frame:
             frame[self.subject_column] = self.labels.take(self.subject)
         index = self.table.index[self.position]
-        return Rows(frame, y, self.subject, self.labels, self.position, index, len(self.table), self.missing)
+        missing = {name: count for name, count in self.gaps.items() if count}
+        return Rows(frame, y, self.subject, self.labels, self.position, index, len(self.table), missing)
+
+
+def read_given(
+    table: Table, roots: list[ast.expr], kinds: dict[str, str], subject: str | None, blank: Evaluator
+) -> tuple[Evaluator, np.ndarray, pd.Index]:
+    """The columns in `kinds` and the lags in `roots` on all given rows; then the subjects' codes and ids."""
+    columns = {name: read_column(table, name, kind) for name, kind in kinds.items()}
+    given = Evaluator(columns, len(table), blank.learned, blank.context)
+    codes, labels = _subjects(table, subject)
+    for text, call in lags(roots, skip=kinds).items():
+        if text not in columns:
+            columns[text] = lagged(call, given, codes, table)
+    return given, codes, labels
 
 
 def select_rows(
@@ -133,18 +179,14 @@ def select_rows(
 
     `blank` brings the context and what has been learned. A lag already in `kinds` is taken as given.
     """
-    columns = {name: read_column(table, name, kind) for name, kind in kinds.items()}
-    given = Evaluator(columns, len(table), blank.learned, blank.context)
-    subject = grouping.subject
-    codes, labels = _subjects(table, subject)
+    given, codes, labels = read_given(table, roots, kinds, grouping.subject, blank)
+    columns, subject = given.columns, grouping.subject
     roles, role_gaps = _roles(table, grouping)
-    for text, call in lags(roots, skip=kinds).items():
-        if text not in columns:
-            columns[text] = lagged(call, given, codes, table)
-
     needed = [name for name in inputs(roots) if name in columns]
     gaps = [(name, pd.isna(columns[name])) for name in needed] + role_gaps
     position, missing = _complete(len(table), gaps if subject is None else [*gaps, (subject, codes < 0)])
+    if table.whole and not len(position):
+        raise no_rows_left(len(table), missing)
     if isinstance(waves := roles.get(WAVE), pd.Categorical):
         position = position[np.argsort(waves.codes[position], kind="stable")]
     position = position[np.argsort(codes[position], kind="stable")]
@@ -165,6 +207,13 @@ def select_rows(
         if kind_of(values.columns[name]) == "number":
             selection.require_finite(f"Column {name!r}", np.isfinite(values.columns[name]))
     return selection
+
+
+def cluster_ids(frame: pd.DataFrame, rows: np.ndarray | slice = slice(None)) -> pd.Index:
+    """The clusters of some rows of a `Rows.frame`, as ids that hold across shards."""
+    column = frame[CLUSTER].cat
+    ids = column.categories.take(column.codes.to_numpy()[rows])
+    return ids.map(level_name) if ids.dtype == object else ids
 
 
 def _roles(
@@ -212,20 +261,20 @@ def _require_constant(selection: Selection, name: str, values: np.ndarray) -> No
 
 def _complete(n: int, gaps: Iterable[tuple[str, np.ndarray]]) -> tuple[np.ndarray, dict[str, int]]:
     """The positions of the rows without gaps, and the number of gaps by column."""
-    if not n:
-        raise InputError("The data have no rows.")
     dropped, missing = np.zeros(n, dtype=bool), {}
     for name, gap in gaps:
-        if count := int(gap.sum()):
-            missing[name] = count
-            dropped |= gap
-    if dropped.all():
-        counts = ", ".join(f"{name} in {count:,}" for name, count in missing.items())
-        raise InputError(
-            f"No rows are left: each of the {n:,} has a missing value ({counts}). "
-            "Leave out the terms with the most gaps."
-        )
+        missing[name] = int(gap.sum())
+        dropped |= gap
     return np.flatnonzero(~dropped), missing
+
+
+def no_rows_left(n: int, gaps: dict[str, int]) -> InputError:
+    if not n:
+        return InputError("The data have no rows.")
+    counts = ", ".join(f"{name} in {count:,}" for name, count in gaps.items() if count)
+    return InputError(
+        f"No rows are left: each of the {n:,} has a missing value ({counts}). Leave out the terms with the most gaps."
+    )
 
 
 def _subjects(table: Table, name: str | None) -> tuple[np.ndarray, pd.Index]:

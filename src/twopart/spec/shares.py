@@ -3,6 +3,8 @@
 import numpy as np
 
 from twopart.spec.grid import Flags, Floats, Integers
+from twopart.spec.numbers import merge_counts
+from twopart.spec.shards import Shards
 
 # In log-likelihood. With few rows a subject the two ways fit alike, and weighting by row is then the safer.
 _SUBJECT_MARGIN = 3.0
@@ -58,26 +60,35 @@ def subject_starts(subject: Integers) -> Integers:
     return np.flatnonzero(np.concatenate([[True], subject[1:] != subject[:-1]]))
 
 
-def shares_by_subject(steps: Floats, divides: Flags, value: Integers, subject: Integers) -> Floats | None:
+def _kinds_of_subject(coded: tuple[Integers, Integers], patterns: Integers, steps: int) -> tuple[Integers, Integers]:
+    """A subject's kind is its number of amounts, then a bit for each step that divides them all."""
+    value, subject = coded
+    regular = patterns[value] > 0
+    value, subject = value[regular], subject[regular]
+    starts = subject_starts(subject)[: len(subject)]
+    common = np.bitwise_and.reduceat(patterns[value], starts)
+    return np.unique((np.diff(starts, append=len(subject)) << steps) | common, return_counts=True)
+
+
+def shares_by_subject(
+    steps: Floats, divides: Flags, rows: Integers, coded: Shards[tuple[Integers, Integers]]
+) -> Floats | None:
     """The subjects' shares if one step for each subject makes the digits likelier, and otherwise None.
 
-    `divides` has a row for each distinct value, and `value` gives each amount's row in it.
+    `divides` has a row for each distinct value, and `rows` counts them. `coded` gives each amount's row in it, and
+    its subject. Amounts that no step divides have no say.
     """
-    starts = subject_starts(subject)
-    if len(steps) < 2 or len(starts) == len(subject):
+    if len(steps) < 2:
         return None
     bits = 1 << np.arange(len(steps))
-    patterns = divides @ bits
-    common = np.bitwise_and.reduceat(patterns[value], starts)
-    if not common.all():
+    kinds, counts = merge_counts(coded.map(_kinds_of_subject, divides @ bits, len(steps)))
+    if (kinds >> len(steps) == 1).all() or not (kinds & bits.sum()).all():
         return None
     log_steps = np.log(steps / steps[0])
-
-    kinds, counts = np.unique((np.diff(starts, append=len(subject)) << len(steps)) | common, return_counts=True)
     logs = np.where(kinds[:, None] & bits, (kinds >> len(steps))[:, None] * log_steps, -np.inf)
     largest = logs.max(axis=1)
     shares, by_subject = fit_shares(np.exp(logs - largest[:, None]), counts)
 
-    rows = np.bincount(value, minlength=len(divides))
+    rows = rows * divides.any(axis=1)
     _, by_row = fit_shares(*pool_rows(divides[rows > 0] * steps / steps[0], rows[rows > 0]))
     return shares if by_subject + counts @ largest > by_row + _SUBJECT_MARGIN else None

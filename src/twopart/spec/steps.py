@@ -41,14 +41,17 @@ class Digits:
     # How much a subject's habit of repeating one amount inflates the variance of each count.
     dispersion: Floats
 
+    @staticmethod
+    def tally(size: int, value: Integers, subject: Integers) -> Floats:
+        """Two rows of sums for `from_tally`, from each row's index `value` into `size` distinct positions."""
+        rank = np.cumsum(np.diff(subject, prepend=subject[:1]) != 0)
+        pairs, repeats = np.unique(rank * size + value, return_counts=True)
+        weights = (repeats, repeats * np.minimum(repeats, _MOST_REPEATS))
+        return np.array([np.bincount(pairs % size, each, size) for each in weights], dtype=np.float64)
+
     @classmethod
-    def count(cls, positions: Floats, value: Integers, subject: Integers) -> "Digits":
-        """From each row's index `value` into the distinct `positions`."""
-        rank = np.cumsum(np.concatenate([[False], subject[1:] != subject[:-1]]))
-        pairs, repeats = np.unique(rank * len(positions) + value, return_counts=True)
-        pairs %= len(positions)
-        counts = np.bincount(pairs, repeats).astype(np.int64)
-        return cls(positions, counts, np.bincount(pairs, repeats * np.minimum(repeats, _MOST_REPEATS)) / counts)
+    def from_tally(cls, positions: Floats, tally: Floats) -> "Digits":
+        return cls(positions, tally[0].astype(np.int64), tally[1] / tally[0])
 
     def at(self, positions: Floats) -> Floats:
         index = np.minimum(np.searchsorted(self.positions, positions), len(self.positions) - 1)

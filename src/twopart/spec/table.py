@@ -15,9 +15,10 @@ from twopart.spec.expressions import quote
 
 
 class Table:
-    """A read-only view of a pandas or polars frame."""
+    """A read-only view of a pandas or polars frame. One that is not `whole` is indexed by positions in the whole."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, *, whole: bool = True) -> None:
+        self.whole = whole
         self._frame: Any = data
         if isinstance(data, pd.DataFrame):
             self.index, self.value_labels = data.index, data.attrs.get("value_labels", {})
@@ -54,9 +55,13 @@ class Table:
     def row(self, position: int) -> str:
         """A row as the user would find it."""
         name = self.index[position]
-        if isinstance(name, int | np.integer) and name == position:
-            return f"row {position} (counting from 0)"
+        if not self.whole or (isinstance(name, int | np.integer) and name == position):
+            return f"row {name} (counting from 0)"
         return f"row {name} (at position {position}, counting from 0)"
+
+    def others(self, count: int) -> str:
+        """How many more rows share a fault. A shard knows only its own."""
+        return f"{'' if self.whole else 'at least '}{count:,} more"
 
     def _way_out(self, name: str) -> str:
         if name in self.index.names:

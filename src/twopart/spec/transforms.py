@@ -1,6 +1,6 @@
 """The listed functions that learn from the data: centring, polynomials and splines.
 
-Each is a pair. `learn` sees the whole column once and returns plain numbers, without building the basis;
+Each is a pair. `learn` asks for statistics of the whole column and returns plain numbers, without building the basis;
 `apply` needs only those numbers and the rows at hand. The bases are formulaic's.
 """
 
@@ -15,6 +15,8 @@ from formulaic.transforms import basis_spline
 from formulaic.transforms.cubic_spline import cubic_spline
 
 from twopart.limits import MAX_COLUMNS, MAX_DEGREE
+from twopart.spec.numbers import Numbers
+from twopart.spec.shards import Local
 
 # Rows evaluated at a time while learning, so that no basis is ever held for all rows.
 CHUNK = 1 << 16
@@ -43,11 +45,11 @@ def _whole(name: str, value: Any, least: int, most: int) -> int:
     return int(float(value))
 
 
-def _learn_scale(x: np.ndarray, center: Any = True, scale: Any = True, ddof: float = 1) -> State:
+def _learn_scale(x: Numbers, center: Any = True, scale: Any = True, ddof: float = 1) -> State:
     shift = x.mean() if center is True else float(center)
     if scale is True:
         _require_variation(x)
-        scale = np.sqrt(np.square(x - shift).sum() / (len(x) - ddof))
+        scale = x.spread(shift, ddof)
     return {"shift": shift, "spread": 1.0 if scale is False else float(scale)}
 
 
@@ -55,39 +57,46 @@ def _apply_scale(x: np.ndarray, shift: float, spread: float) -> np.ndarray:
     return (x - shift) / spread
 
 
-def _require_variation(x: np.ndarray) -> None:
+def _require_variation(x: Numbers) -> None:
     if x.min() == x.max():
         raise ValueError("its column is constant in the rows used; leave the term out")
 
 
-def _learn_poly(x: np.ndarray, degree: int = 1, raw: bool = False) -> State:
+def _learn_poly(x: Numbers, degree: int = 1, raw: bool = False) -> State:
     degree = _whole("the degree", degree, 1, MAX_DEGREE)
     if raw:
         return {"degree": degree}
-    if degree >= (distinct := len(np.unique(x))):
+    if degree >= (distinct := x.count_distinct(degree + 1)):
         raise ValueError(f"the degree must be below the number of distinct values, which is {distinct}")
     # The three-term recurrence of orthonormal polynomials, as in R.
-    shifts, spreads = [], [np.sqrt(len(x))]
-    previous, current = np.zeros_like(x), np.full_like(x, 1 / spreads[0])
+    shifts: list[float] = []
+    spreads = [float(np.sqrt(x.count))]
     for _ in range(degree):
-        shifts.append(x @ np.square(current))
-        following = (x - shifts[-1]) * current - spreads[-1] * previous
-        spreads.append(np.linalg.norm(following))
-        previous, current = current, following / spreads[-1]
+        shifts.append(x.total(lambda x: x @ np.square(_recur(x, shifts, spreads)[-1])))
+        spreads.append(np.sqrt(x.total(lambda x: np.square(_recur(x, shifts, [*spreads, 1.0])[-1]).sum())))
     return {"degree": degree, "shifts": shifts, "spreads": spreads}
+
+
+def _recur(x: np.ndarray, shifts: Sequence[float], spreads: Sequence[float]) -> list[np.ndarray]:
+    """The polynomials from degree 0."""
+    columns = [np.zeros_like(x), np.full_like(x, 1 / spreads[0])]
+    for k, shift in enumerate(shifts):
+        columns.append(((x - shift) * columns[-1] - spreads[k] * columns[-2]) / spreads[k + 1])
+    return columns[1:]
 
 
 def _apply_poly(x: np.ndarray, degree: int, shifts: Sequence[float] = (), spreads: Sequence[float] = ()) -> Basis:
     if not shifts:
         return Basis([x**power for power in range(1, _whole("the degree", degree, 1, MAX_DEGREE) + 1)])
-    columns = [np.zeros_like(x), np.full_like(x, 1 / spreads[0])]
-    for k, shift in enumerate(shifts):
-        columns.append(((x - shift) * columns[-1] - spreads[k] * columns[-2]) / spreads[k + 1])
-    return Basis(columns[2:], first=1)
+    return Basis(_recur(x, shifts, spreads)[1:], first=1)
+
+
+def _each_once(x: Numbers) -> Numbers:
+    return Numbers(Local([x.distinct()[0]]))
 
 
 def _place_knots(
-    x: np.ndarray, count: int | None, knots: Any, lower_bound: float | None, upper_bound: float | None
+    x: Numbers, count: int | None, knots: Any, lower_bound: float | None, upper_bound: float | None
 ) -> State:
     """The given inner knots, or else `count` of them at quantiles of x, and the boundary knots."""
     _require_variation(x)
@@ -96,11 +105,11 @@ def _place_knots(
     if count is not None:
         if knots is not None:
             raise ValueError("give df or knots, not both")
-        inside, shares = x[(lower <= x) & (x <= upper)], np.linspace(0, 1, count + 2)[1:-1]
-        knots = np.quantile(inside, shares)
+        inside, shares = x.between(lower, upper), np.linspace(0, 1, count + 2)[1:-1]
+        knots = inside.quantile(shares)
         # Heaped values put quantiles on top of one another, which would break the basis.
         if (np.diff([lower, *knots, upper]) <= 0).any():
-            knots = np.quantile(np.unique(inside), shares)
+            knots = _each_once(inside).quantile(shares)
     knots = np.sort(np.atleast_1d(np.asarray([] if knots is None else knots, dtype=float)))
     _whole("the number of knots", knots.size, 0, MAX_COLUMNS)
     if knots.ndim > 1 or lower >= upper or not ((lower < knots) & (knots < upper)).all():
@@ -115,7 +124,7 @@ def _extrapolation(method: str) -> str:
 
 
 def _learn_bs(
-    x: np.ndarray,
+    x: Numbers,
     df: int | None = None,
     knots: Any = None,
     degree: int = 3,
@@ -140,7 +149,7 @@ def _apply_bs(x: np.ndarray, **state: Any) -> Basis:
 
 
 def _learn_cubic(
-    x: np.ndarray,
+    x: Numbers,
     df: int | None = None,
     knots: Any = None,
     lower_bound: float | None = None,
@@ -156,12 +165,16 @@ def _learn_cubic(
         raise ValueError("give df or knots")
     least = 2 - cyclic - bool(constraints)
     count = None if df is None else _whole("df", df, max(least, 1), MAX_COLUMNS) - least
-    state = _place_knots(np.unique(x), count, knots, lower_bound, upper_bound)
+    state = _place_knots(x if count is None else _each_once(x), count, knots, lower_bound, upper_bound)
     state |= {"cyclic": cyclic, "extrapolation": _extrapolation(extrapolation)}
     if constraints:
-        chunks = (_apply_cubic(x[start : start + CHUNK], **state) for start in range(0, len(x), CHUNK))
-        state["constraints"] = [sum(np.sum(chunk.columns, axis=1) for chunk in chunks) / len(x)]
+        state["constraints"] = [x.total(_column_sums, dict(state)) / x.count]
     return state
+
+
+def _column_sums(x: np.ndarray, state: State) -> Any:
+    chunks = (_apply_cubic(x[start : start + CHUNK], **state) for start in range(0, len(x), CHUNK))
+    return sum(np.sum(chunk.columns, axis=1) for chunk in chunks)
 
 
 def _apply_cubic(x: np.ndarray, **state: Any) -> Basis:
@@ -183,5 +196,5 @@ TRANSFORMS: dict[str, Transform] = {
     "bs": Transform(_learn_bs, _apply_bs),
     "cr": Transform(partial(_learn_cubic, cyclic=False), _apply_cubic),
     "cc": Transform(partial(_learn_cubic, cyclic=True), _apply_cubic),
-    **{f"np.{name}": _summary(getattr(np, name)) for name in _SUMMARIES},
+    **{f"np.{name}": _summary(getattr(Numbers, name)) for name in _SUMMARIES},
 }
