@@ -13,8 +13,9 @@ from twopart.errors import InputError
 from twopart.estimation import fitting
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.loglike import loglike
-from twopart.estimation.specifying import specify
+from twopart.estimation.specifying import specify_sharded
 from twopart.results import Fit, Result
+from twopart.spec.rows import Rows
 from twopart.spec.specification import Arguments
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Model:
 
     Args:
         formula: The amount, given that there is one: `"hours ~ weekend + age + (1 | id)"`.
-        data: A pandas or polars frame with one row for each subject and occasion. It is never changed.
+        data: A pandas, polars or Dask frame with one row for each subject and occasion. It is never changed.
         occurrence: The formula for P(amount > 0). By default the fixed terms and random intercept of `formula`.
             `False` gives a one-part model.
         scale: The formula for the log variance within a subject. `(1 | id)` here is the random scale.
@@ -74,15 +75,20 @@ class Model:
             cluster=cluster,
         )
         caller = sys._getframe(1)
-        self._spec, self._rows = specify(arguments, data, ChainMap(dict(caller.f_locals), caller.f_globals))
+        context = ChainMap(dict(caller.f_locals), caller.f_globals)
+        self._spec, self._sharded = specify_sharded(arguments, data, context)
+
+    @property
+    def _rows(self) -> Rows:
+        return self._sharded.require_in_memory("Sampling or simulating")
 
     def __repr__(self) -> str:
         arguments = self._spec.arguments
-        return f"<twopart.Model {arguments.formula!r}, {arguments.family}, {len(self._rows.y):,} rows>"
+        return f"<twopart.Model {arguments.formula!r}, {arguments.family}, {self._sharded.count:,} rows>"
 
     def fit(self) -> Fit:
         """Estimate by maximum likelihood. Raises `FitError` if there is no maximum to be found."""
-        return Fit(fitting.fit(self._spec, self._rows), self._rows)
+        return Fit(fitting.fit(self._spec, self._sharded), self._sharded.in_memory)
 
     def sample(
         self,
@@ -123,7 +129,7 @@ class Model:
 
     def loglike(self, params: pd.Series) -> float:
         """The log-likelihood at a Series like `fit.params`."""
-        return loglike(Chunks(self._spec, self._rows), params)
+        return loglike(Chunks(self._spec, self._sharded), params)
 
 
 def _unwrapped(priors: Any) -> Any:

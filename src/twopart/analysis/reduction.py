@@ -8,10 +8,11 @@ from twopart.spec.columns import read_column
 from twopart.spec.designs import make_designs
 from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import quote
-from twopart.spec.factors import learn_factor
+from twopart.spec.factors import Evidence, learn_factor
 from twopart.spec.formulas import Bar, Formula, Term
 from twopart.spec.plan import make_plan
 from twopart.spec.rows import Rows, Selection
+from twopart.spec.shards import Local
 from twopart.spec.specification import PARTS, Specification
 from twopart.spec.table import Table
 
@@ -25,9 +26,8 @@ class Reducer:
         values = Evaluator(columns, len(table), spec.learned, spec.context)
         selection = Selection(table, values, spec.subject, rows.subject, rows.labels, np.arange(len(table)), {})
         has_amount = (rows.y > 0) | (not spec.two_part)
-        self._factors = {
-            text: learn_factor(text, selection, has_amount) for text in make_plan(spec.arguments).predictors
-        }
+        evidence = Evidence(Local([selection]), Local([has_amount]), values)
+        self._factors = {text: learn_factor(text, evidence) for text in make_plan(spec.arguments).predictors}
 
     def without(self, spec: Specification, part: str, term: Term) -> Specification:
         formulas = make_plan(spec.arguments).formulas

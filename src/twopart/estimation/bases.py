@@ -1,5 +1,6 @@
 """Orthonormal coordinates for each design, so that units, origins and collinearity never reach the optimiser."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,20 @@ class Summary:
         self._triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
         self.rows += len(matrix)
         return self
+
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> "Summary":
+        return cls(matrix.shape[1]).add(matrix)
+
+    @classmethod
+    def merged(cls, parts: Sequence["Summary"]) -> "Summary":
+        """The summary of the parts' matrices, stacked."""
+        if len(parts) == 1:
+            return parts[0]
+        whole = cls(len(parts[0]._triangle) - 1)
+        whole._triangle = np.asarray(np.linalg.qr(np.vstack([part._triangle for part in parts]), mode="r"))
+        whole.rows = sum(part.rows for part in parts)
+        return whole
 
     @property
     def ones(self) -> np.ndarray:

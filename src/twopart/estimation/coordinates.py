@@ -7,12 +7,19 @@ ordinary interior maximum.
 
 import numpy as np
 
-from twopart.estimation.chunks import rows_of
+from twopart.estimation.chunks import Chunk, rows_of
 from twopart.estimation.likelihood import Evaluation
 from twopart.estimation.problem import Problem
 from twopart.spec.layout import LOG_ZERO
 
 _SAMPLE_ROWS = 200
+
+
+def _typical_rows(chunk: Chunk, name: str, transform: np.ndarray, separating: np.ndarray | None) -> np.ndarray:
+    design = chunk.matrices.fixed[name][rows_of(name, chunk, separating)] @ transform
+    design = design[np.argsort(design @ np.sqrt(np.arange(design.shape[1]) + np.pi))]
+    picks = np.linspace(0, len(design) - 1, min(_SAMPLE_ROWS, len(design))).astype(int)
+    return design[picks] if len(picks) else np.zeros((1, design.shape[1]))
 
 
 class Coordinates:
@@ -29,14 +36,11 @@ class Coordinates:
 
         # A between model's SDs are divided by their root mean square. The factor then keeps its size while one
         # group's variance goes to zero, and the path there is straight.
-        self._samples = {}
-        chunk, separating = problem.chunks.first, problem.separating
-        for name in problem.layout.intercepts:
-            if problem.bases[name].rank:
-                design = chunk.matrices.fixed[name][rows_of(name, chunk, separating)] @ problem.bases[name].transform
-                design = design[np.argsort(design @ np.sqrt(np.arange(design.shape[1]) + np.pi))]
-                picks = np.linspace(0, len(design) - 1, min(_SAMPLE_ROWS, len(design))).astype(int)
-                self._samples[name] = design[picks] if len(picks) else np.zeros((1, design.shape[1]))
+        self._samples = {
+            name: problem.chunks.on_first(_typical_rows, name, problem.bases[name].transform, problem.separating)
+            for name in problem.layout.intercepts
+            if problem.bases[name].rank
+        }
 
     def root(self, x: np.ndarray) -> np.ndarray:
         root = np.zeros((self.effects, self.effects))

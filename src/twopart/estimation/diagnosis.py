@@ -1,15 +1,19 @@
 """Say why a likelihood has no maximum, in terms of the user's subjects and columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from twopart.engine.families import get_family
 from twopart.errors import FitError
-from twopart.estimation.chunks import rows_of
+from twopart.estimation.chunks import Chunk, rows_of
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.problem import Problem
-from twopart.spec.specification import INTERCEPT
+from twopart.spec.numbers import Numbers
+from twopart.spec.response import has_amount
+from twopart.spec.rows import Rows
+from twopart.spec.specification import INTERCEPT, Specification
 from twopart.wording import counted, listed
 
 # Far beyond anything real: SDs of log odds and log variances, and SDs relative to the amounts' own or their step.
@@ -25,19 +29,26 @@ _FAR_OUTLIER = 100.0
 _LOPSIDED_SPREAD, _LOPSIDED_SHARE = 2.0, 0.1
 
 
-def _room_to_shrink(coordinates: Coordinates, x: np.ndarray) -> np.ndarray:
-    """How far each amount's log variance is above the value that counts as zero."""
+def _room_to_shrink(coordinates: Coordinates, x: np.ndarray) -> Callable[[Chunk], np.ndarray]:
+    """For a chunk, how far each amount's log variance is above the value that counts as zero."""
     problem = coordinates.problem
-    spec, chunk = problem.spec, problem.chunks.first
-    if spec.counts:
-        return np.empty(0)  # a dispersion of zero is a boundary, where the likelihood stays finite
     coefficients = problem.bases["scale"].transform @ x[problem.likelihood.slices["scale"]]
-    scales = (chunk.matrices.fixed["scale"] @ coefficients + chunk.offset("scale"))[chunk.has_amount]
+    steps, positive = problem.spec.rounding.steps, problem.spec.positive
     least_sd = _LEAST_SD_IN_UNITS * problem.amount_unit
-    if spec.rounding.steps:
-        widths = spec.rounding.steps[0] / (chunk.y[chunk.has_amount] if spec.positive else 1.0)
-        least_sd = np.maximum(least_sd, _LEAST_SD_IN_STEPS * widths)
-    return scales - 2 * np.log(least_sd)
+
+    def room(chunk: Chunk) -> np.ndarray:
+        scales = (chunk.matrices.fixed["scale"] @ coefficients + chunk.offset("scale"))[chunk.has_amount]
+        widths = steps[0] / (chunk.y[chunk.has_amount] if positive else 1.0) if steps else 0.0
+        return scales - 2 * np.log(np.maximum(least_sd, _LEAST_SD_IN_STEPS * widths))
+
+    return room
+
+
+def _least_room(coordinates: Coordinates, x: np.ndarray) -> float:
+    if coordinates.problem.spec.counts:
+        return np.inf  # a dispersion of zero is a boundary, where the likelihood stays finite
+    room = _room_to_shrink(coordinates, x)
+    return min(coordinates.problem.chunks.on_leading(lambda chunk: room(chunk).min(initial=np.inf)))
 
 
 def _runaway_parts(coordinates: Coordinates, x: np.ndarray) -> set[str]:
@@ -50,12 +61,21 @@ def _runaway_parts(coordinates: Coordinates, x: np.ndarray) -> set[str]:
     return {part for part, sd in pairs if sd > _LARGEST_SD.get(part, np.inf)}
 
 
-def _log_sds(coordinates: Coordinates, x: np.ndarray, between: str) -> np.ndarray:
-    """Each row's log SD under a between model, less their mean."""
+def _log_variances(chunk: Chunk, between: str, coefficients: np.ndarray, separating: np.ndarray | None) -> np.ndarray:
+    """Their number, the largest, and the sum of the variances relative to that."""
+    logs = (chunk.matrices.fixed[between] @ coefficients)[rows_of(between, chunk, separating)]
+    largest = logs.max(initial=-np.inf)
+    return np.array([len(logs), largest, np.exp(logs - largest).sum()])
+
+
+def _share_of_largest(coordinates: Coordinates, x: np.ndarray, between: str) -> float:
+    """The rows' mean variance under a between model, as a share of the largest."""
     problem = coordinates.problem
-    chunk = problem.chunks.first
     coefficients = problem.bases[between].transform @ x[problem.likelihood.slices[between]]
-    return (chunk.matrices.fixed[between] @ coefficients)[rows_of(between, chunk, problem.separating)] / 2
+    counts, largest, sums = np.transpose(
+        problem.chunks.on_leading(_log_variances, between, coefficients, problem.separating)
+    )
+    return float(sums @ np.exp(largest - largest.max()) / counts.sum())
 
 
 def _lopsided_models(coordinates: Coordinates, x: np.ndarray) -> list[str]:
@@ -63,23 +83,22 @@ def _lopsided_models(coordinates: Coordinates, x: np.ndarray) -> list[str]:
     found = []
     for name in coordinates.problem.layout.intercepts:
         # In orthonormal coordinates this is the SD of the rows' log variances.
-        if np.linalg.norm(x[coordinates.likelihood.slices[name]]) > _LOPSIDED_SPREAD:
-            log_sds = _log_sds(coordinates, x, name)
-            if np.mean(np.exp(2 * (log_sds - log_sds.max()))) < _LOPSIDED_SHARE:
-                found.append(name)
+        spread = np.linalg.norm(x[coordinates.likelihood.slices[name]])
+        if spread > _LOPSIDED_SPREAD and _share_of_largest(coordinates, x, name) < _LOPSIDED_SHARE:
+            found.append(name)
     return found
 
 
 def _row_sd_runs_away(coordinates: Coordinates, x: np.ndarray, between: str) -> bool:
-    log_sds, typical = _log_sds(coordinates, x, between), coordinates.root(x)[coordinates.row_of(between)]
-    largest = np.linalg.norm(typical) / np.sqrt(np.mean(np.exp(2 * (log_sds - log_sds.max()))))
+    typical = coordinates.root(x)[coordinates.row_of(between)]
+    largest = np.linalg.norm(typical) / np.sqrt(_share_of_largest(coordinates, x, between))
     return bool(largest > _LARGEST_SD.get(between.removeprefix("between_"), np.inf))
 
 
 def watch_for_runaway(coordinates: Coordinates, x: np.ndarray) -> None:
     if (
         _runaway_parts(coordinates, x)
-        or _room_to_shrink(coordinates, x).min(initial=np.inf) < 0
+        or _least_room(coordinates, x) < 0
         or any(_row_sd_runs_away(coordinates, x, name) for name in _lopsided_models(coordinates, x))
     ):
         raise no_maximum(coordinates, x)
@@ -95,16 +114,24 @@ def _covariates(columns: Sequence[str]) -> str:
     return listed([name for name in columns if name != INTERCEPT] or [INTERCEPT])
 
 
+def _identical_series(rows: Rows, two_part: bool) -> pd.Series:
+    used = has_amount(rows.y, two_part)
+    subject, y = rows.subject[used], rows.y[used]
+    starts = np.flatnonzero(np.diff(subject, prepend=-1))
+    counts = np.diff(starts, append=len(y))
+    identical = (counts > 1) & (np.minimum.reduceat(y, starts) == np.maximum.reduceat(y, starts))
+    return pd.Series(counts[identical], rows.labels[subject[starts[identical]]])
+
+
 def subjects_with_identical_amounts(problem: Problem) -> list[str]:
     """Those with more than one amount, all the same; the longest series first. Counts may repeat without harm."""
     if problem.spec.counts:
         return []
-    rows = problem.chunks.rows
-    used = rows.y > 0 if problem.spec.two_part else slice(None)
-    subject, y = rows.subject[used], rows.y[used]
-    codes, starts, counts = np.unique(subject, return_index=True, return_counts=True)
-    identical = (counts > 1) & (np.minimum.reduceat(y, starts) == np.maximum.reduceat(y, starts))
-    return [str(label) for label in rows.labels[codes[identical][np.argsort(-counts[identical], kind="stable")]]]
+    pieces = problem.chunks.shards.map(_identical_series, problem.spec.two_part)
+    lengths = pd.concat(pieces)
+    if len(pieces) > 1 and lengths.index.dtype != object:
+        lengths = lengths.sort_index()
+    return list(map(str, lengths.sort_values(ascending=False, kind="stable").index))
 
 
 def identical_amounts_advice(problem: Problem, subjects: list[str]) -> str:
@@ -129,18 +156,29 @@ def no_maximum(coordinates: Coordinates, x: np.ndarray) -> FitError:
     return FitError(f"No maximum of the likelihood was found: {reason}")
 
 
-def _far_outlier(coordinates: Coordinates, x: np.ndarray) -> str | None:
-    spec, rows = coordinates.problem.spec, coordinates.problem.chunks.rows
-    used = np.flatnonzero(rows.y > 0) if spec.two_part else np.arange(len(rows.y))
-    amounts = get_family(spec.arguments.family).transform(rows.y[used])
-    low, high = np.quantile(amounts, [0.02, 0.98], method="nearest")
+def _transformed(rows: Rows, spec: Specification) -> np.ndarray:
+    return get_family(spec.arguments.family).transform(rows.y[has_amount(rows.y, spec.two_part)])
+
+
+def _furthest(rows: Rows, spec: Specification, low: float, high: float) -> tuple[float, float, str]:
+    """How far the furthest amount is outside the range, its value, and its subject."""
+    if not len(amounts := _transformed(rows, spec)):
+        return -np.inf, 0.0, ""
     distances = np.maximum(amounts - high, low - amounts)
-    if not 0 < _FAR_OUTLIER * (high - low) < distances.max():
+    row = np.flatnonzero(has_amount(rows.y, spec.two_part))[np.argmax(distances)]
+    return distances.max(), rows.y[row], str(rows.labels[rows.subject[row]])
+
+
+def _far_outlier(coordinates: Coordinates, x: np.ndarray) -> str | None:
+    spec, shards = coordinates.problem.spec, coordinates.problem.chunks.shards
+    amounts = Numbers(shards.derive(_transformed, spec))
+    low, high = amounts.at_ranks(np.rint(np.array([0.02, 0.98]) * (amounts.count - 1)).astype(np.int64))
+    distance, amount, subject = max(shards.map(_furthest, spec, low, high))
+    if not 0 < _FAR_OUTLIER * (high - low) < distance:
         return None
-    row = used[np.argmax(distances)]
-    where = f" ({spec.subject} {rows.labels[rows.subject[row]]})" if spec.subject else ""
+    where = f" ({spec.subject} {subject})" if spec.subject else ""
     return (
-        f"{spec.response} = {rows.y[row]:g}{where} is far beyond the other amounts. If it is an error or a code for "
+        f"{spec.response} = {amount:g}{where} is far beyond the other amounts. If it is an error or a code for "
         "a missing value, make it missing; if not, use a family with a longer tail."
     )
 
@@ -177,25 +215,38 @@ def _runaway_effect(coordinates: Coordinates, x: np.ndarray) -> str | None:
     return None
 
 
+def _scale_ranges(chunk: Chunk, room: np.ndarray, limit: float) -> np.ndarray:
+    """For the amounts with less room than `limit`, then the rest: each scale column's least, then minus its most."""
+    design = chunk.matrices.fixed["scale"][chunk.has_amount]
+    return np.array(
+        [
+            [(sign * design[rows]).min(axis=0, initial=np.inf) for sign in (1, -1)]
+            for rows in (room < limit, room >= limit)
+        ]
+    )
+
+
 def _vanishing_scale(coordinates: Coordinates, x: np.ndarray) -> str | None:
-    spec, chunk, room = coordinates.problem.spec, coordinates.problem.chunks.first, _room_to_shrink(coordinates, x)
-    if not len(room) or room.min() > max(np.median(room) - _VANISHING_GAP, 1.0):
+    spec, chunks = coordinates.problem.spec, coordinates.problem.chunks
+    if spec.counts:
         return None
-    exact = room < room.min() + _VANISHING_GAP / 2
+    rooms = chunks.derive(_room_to_shrink(coordinates, x))
+    room = Numbers(rooms)
+    if room.min() > max(room.median() - _VANISHING_GAP, 1.0):
+        return None
+    limit = room.min() + _VANISHING_GAP / 2
+    exact = room.total(lambda each: int((each < limit).sum()))
     closely = "to within their rounding" if spec.rounding.steps else "exactly"
-    if exact.all():
+    if exact == room.count:
         return (
             f"the amount formula fits {spec.response} {closely}, which leaves a variance of zero. Check that the "
             "amounts take more than a few values, and that no covariate is computed from them."
         )
-    design, columns = chunk.matrices.fixed["scale"][chunk.has_amount], spec.designs["scale"].columns
-    blamed = [
-        name
-        for name, column in zip(columns, design.T, strict=True)
-        if column[exact].min() > column[~exact].max() or column[exact].max() < column[~exact].min()
-    ]
+    (least, minus_most), (others_least, minus_others_most) = np.min(chunks.map(_scale_ranges, rooms, limit), axis=0)
+    apart, columns = (least > -minus_others_most) | (-minus_most < others_least), spec.designs["scale"].columns
+    blamed = [name for name, is_apart in zip(columns, apart, strict=True) if is_apart]
     return (
-        f"the amount formula fits {exact.sum():,} of the amounts {closely}, and the scale "
+        f"the amount formula fits {exact:,} of the amounts {closely}, and the scale "
         f"({_covariates(blamed or columns)}) gives them a variance of zero. Leave such terms out of the scale or the "
         "amount formula, or merge their rare levels."
     )

@@ -1,14 +1,15 @@
 """The frozen result of estimation, in the user's own terms. It holds no rows."""
 
-import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from twopart.spec.layout import LOG_ZERO, Layout
-from twopart.spec.rows import CLUSTER, Rows
+from twopart.spec.rows import Rows, ShardedRows, cluster_ids
+from twopart.spec.shards import Shards
 from twopart.spec.specification import Specification
 
 
@@ -34,13 +35,30 @@ class Sample:
     clusters: int = 0  # with a cluster column
 
 
-def describe_sample(spec: Specification, rows: Rows) -> Sample:
-    # Sorted, so that neither the order of the rows nor the choice of a subject column changes it.
-    fingerprint = hashlib.sha256(np.sort(rows.y + 0.0).tobytes()).hexdigest()[:16]
-    zeros = int((rows.y == 0).sum()) if spec.two_part else 0
-    waves = int(rows.unit[-1]) + 1 if spec.wave else 0
-    clusters = rows.frame[CLUSTER].nunique() if CLUSTER in rows.frame else 0
-    return Sample(len(rows.y), rows.n_given, rows.missing, len(rows.labels), zeros, fingerprint, waves, clusters)
+def describe_sample(spec: Specification, rows: Rows | ShardedRows) -> Sample:
+    rows = ShardedRows.of(rows)
+    count, subjects, zeros, units, hashed = map(sum, zip(*rows.shards.map(_counts), strict=True))
+    clusters = count_clusters(rows.shards) if spec.arguments.cluster else 0
+    fingerprint, waves = f"{hashed % 2**64:016x}", units if spec.wave else 0
+    return Sample(count, rows.n_given, rows.missing, subjects, zeros * spec.two_part, fingerprint, waves, clusters)
+
+
+def _counts(rows: Rows) -> tuple[int, ...]:
+    return len(rows.y), len(rows.labels), int((rows.y == 0).sum()), int(rows.unit[-1]) + 1, _summed_hashes(rows.y)
+
+
+def _summed_hashes(y: np.ndarray) -> int:
+    """A sum, so that no order or grouping of the rows changes it. The mixing is that of SplitMix64."""
+    bits = np.add(y, 0.0, dtype=np.float64).view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return int(bits.sum())
+
+
+def count_clusters(shards: Shards[Rows]) -> int:
+    ids = shards.derive(lambda rows: pd.Series(cluster_ids(rows.frame).unique()))
+    return ids.pooled(lambda pieces: pd.concat(pieces).nunique())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from twopart.engine import threads
 from twopart.estimation import notes
-from twopart.estimation.chunks import Chunks, rows_of
+from twopart.estimation.chunks import Chunk, Chunks, rows_of
 from twopart.estimation.climbing import FLAT
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status, describe_sample
@@ -14,7 +14,7 @@ from twopart.estimation.one_sided import trace_profile
 from twopart.estimation.problem import Problem, make_problem
 from twopart.estimation.restarts import highest_peak
 from twopart.spec.layout import LOG_ZERO
-from twopart.spec.rows import Rows
+from twopart.spec.rows import Rows, ShardedRows
 from twopart.spec.specification import Specification
 
 # A variance model whose log variances span more than this, and could span more at no loss, has a zero in it.
@@ -23,7 +23,7 @@ _VANISHING_ERROR = 30.0  # the standard error of a log variance that could as we
 
 
 @threads.serial_blas()
-def fit(spec: Specification, rows: Rows) -> Maximum:
+def fit(spec: Specification, rows: Rows | ShardedRows) -> Maximum:
     chunks = Chunks(spec, rows)
     check_identified(chunks)
     problem = make_problem(chunks)
@@ -51,7 +51,7 @@ def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
         )
     return Maximum(
         spec=spec,
-        sample=describe_sample(spec, problem.chunks.rows),
+        sample=describe_sample(spec, problem.chunks.sharded),
         values=values,
         status=tuple(status),
         converged=True,
@@ -88,12 +88,15 @@ def _covariance_root(coordinates: Coordinates, peak: Peak, clustered: bool) -> t
 
 
 def _find_status(problem: Problem, values: np.ndarray, root: np.ndarray, flat: np.ndarray) -> np.ndarray:
-    layout, chunk = problem.layout, problem.chunks.first
+    layout = problem.layout
     status = np.array([Status.UNDETERMINED if is_flat else Status.FREE for is_flat in flat], dtype=object)
-    for name, span in layout.slices.items():
-        if name == "scale" or name in layout.intercepts:
-            design = chunk.matrices.fixed[name][rows_of(name, chunk, problem.separating)]
-            status[span][_vanishing(design, values[span], root[span], flat[span])] = Status.BOUNDARY
+    variances = {
+        name: values[span] for name, span in layout.slices.items() if name == "scale" or name in layout.intercepts
+    }
+    extremes = problem.chunks.map(_extreme_rows, variances, problem.separating)
+    for name in variances:
+        span, design = layout.slices[name], np.concatenate([each[name] for each in extremes])
+        status[span][_vanishing(design, values[span], root[span], flat[span])] = Status.BOUNDARY
 
     absent = {k for k, position in layout.slopes.items() if values[position] == LOG_ZERO}
     status[[layout.slopes[k] for k in absent]] = Status.BOUNDARY
@@ -113,6 +116,18 @@ def _find_status(problem: Problem, values: np.ndarray, root: np.ndarray, flat: n
         occurrence[problem.separation.ambiguous] = Status.UNDETERMINED
         occurrence[problem.separation.direction != 0] = Status.INFINITE
     return status
+
+
+def _extreme_rows(
+    chunk: Chunk, coefficients: dict[str, np.ndarray], separating: np.ndarray | None
+) -> dict[str, np.ndarray]:
+    """For each design, the rows with its lowest and its highest prediction."""
+    found = {}
+    for name, values in coefficients.items():
+        design = chunk.matrices.fixed[name][rows_of(name, chunk, separating)]
+        linear = design @ values
+        found[name] = design[[np.argmin(linear), np.argmax(linear)]] if len(linear) else design
+    return found
 
 
 def _vanishing(design: np.ndarray, coefficients: np.ndarray, root: np.ndarray, flat: np.ndarray) -> np.ndarray:

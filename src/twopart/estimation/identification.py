@@ -4,10 +4,12 @@ import numpy as np
 
 from twopart.errors import InputError
 from twopart.estimation.bases import Summary, orthonormal_basis
-from twopart.estimation.chunks import Chunks, rows_of
+from twopart.estimation.chunks import Chunk, Chunks, rows_of
 from twopart.estimation.diagnosis import separating_terms
+from twopart.estimation.estimate import count_clusters
 from twopart.estimation.problem import Problem
-from twopart.spec.rows import CLUSTER
+from twopart.spec.response import has_amount
+from twopart.spec.rows import Rows
 from twopart.spec.specification import INTERCEPT
 from twopart.wording import listed
 
@@ -15,55 +17,62 @@ _WHAT = {"occurrence": "row", "amount": "positive amount", "scale": "positive am
 
 
 def check_identified(chunks: Chunks) -> None:
-    spec, rows = chunks.spec, chunks.rows
-    has_amount = rows.y > 0 if spec.two_part else np.ones(len(rows.y), dtype=bool)
-    if spec.subject is not None and len(rows.labels) < 2:
+    spec, two_part = chunks.spec, chunks.spec.two_part
+    subjects, amounts = chunks.shards.total(
+        lambda rows: np.array([len(rows.labels), has_amount(rows.y, two_part).sum()])
+    )
+    if spec.subject is not None and subjects < 2:
         raise InputError(
             f"All rows have the same {spec.subject}, so nothing shows how subjects differ. Check that column, or "
             "leave out the random effects and subject=."
         )
-    if CLUSTER in rows.frame and rows.frame[CLUSTER].nunique() < 2:
+    if spec.arguments.cluster and count_clusters(chunks.shards) < 2:
         raise InputError(f"All rows have the same {spec.arguments.cluster}, so errors cannot be clustered by it.")
     for part, inner in dict.fromkeys((effect.part, effect.inner) for effect in spec.effects):
-        _check_level(chunks, has_amount, part, inner)
-    _check_variation_within(chunks, has_amount)
-    if has_amount.sum() <= len(spec.designs["amount"].columns):
-        design = np.concatenate([chunk.matrices.fixed["amount"][chunk.has_amount] for chunk in chunks])
-        if orthonormal_basis(Summary(design.shape[1]).add(design)).rank >= len(design):
+        _check_level(chunks, part, inner)
+    _check_variation_within(chunks)
+    if amounts <= len(spec.designs["amount"].columns):
+        design = Summary.merged(chunks.map(lambda chunk: Summary.of(chunk.matrices.fixed["amount"][chunk.has_amount])))
+        if orthonormal_basis(design).rank >= amounts:
             raise InputError(
-                f"The amount formula has as many coefficients as {spec.response} has amounts ({len(design)}), which "
+                f"The amount formula has as many coefficients as {spec.response} has amounts ({amounts}), which "
                 "leaves nothing to estimate their variance from. Use fewer terms."
             )
 
 
-def _check_level(chunks: Chunks, has_amount: np.ndarray, part: str, inner: str) -> None:
+def _largest_groups(rows: Rows, two_part: bool, part: str, inner: str) -> tuple[int, int, int]:
+    """The most rows that count in a group; whether any mixes zeros and amounts; the most such groups a subject."""
+    groups = rows.unit if inner else rows.subject
+    totals, amounts = np.bincount(groups), np.bincount(groups, has_amount(rows.y, two_part))
+    informative = totals if part == "occurrence" else amounts
+    by_subject = np.bincount(rows.subject[np.cumsum(totals) - 1], informative > 0)
+    return int(informative.max()), int(((amounts > 0) & (amounts < totals)).any()), int(by_subject.max())
+
+
+def _check_level(chunks: Chunks, part: str, inner: str) -> None:
     """The effects of one part at one level need groups with several rows."""
-    spec, rows = chunks.spec, chunks.rows
-    level, groups = (inner, rows.unit) if inner else (spec.subject, rows.subject)
+    spec = chunks.spec
+    level, what = inner or spec.subject, _WHAT[part] if spec.two_part else "row"
     members = [k for k, effect in enumerate(spec.effects) if (effect.part, effect.inner) == (part, inner)]
-    totals, amounts = np.bincount(groups), np.bincount(groups, has_amount)
-    what, informative = _WHAT[part] if spec.two_part else "row", totals if part == "occurrence" else amounts
+    most_rows, mixed, most_waves = np.max(chunks.shards.map(_largest_groups, spec.two_part, part, inner), axis=0)
     # A Poisson count has no variance of its own, so one row can show an effect.
-    if informative.max() < 2 and (part != "amount" or spec.designs["scale"].columns or not spec.counts):
+    if most_rows < 2 and (part != "amount" or spec.designs["scale"].columns or not spec.counts):
         raise InputError(
             f"No {level} has more than one {what}, so a random {part} effect cannot be told from the "
             f"variation within a subject. Leave the (… | {level}) term out of the {part} formula."
         )
-    if part == "occurrence" and not ((amounts > 0) & (amounts < totals)).any():
+    if part == "occurrence" and not mixed:
         raise InputError(
             f"Every {level} has either only zeros or no zeros, so the variance of the random occurrence "
             'effect is infinite. Give an occurrence formula without random effects, such as occurrence="~ 1", '
             "or model the subjects with amounts by occurrence=False."
         )
-    if inner and {spec.effects[k].term for k in members} & {
-        e.term for e in spec.effects if (e.part, e.inner) == (part, "")
-    }:
-        wave_subjects = rows.subject[np.cumsum(totals) - 1]
-        if np.bincount(wave_subjects, informative > 0).max() < 2:
-            raise InputError(
-                f"No {spec.subject} has a {what} in more than one {spec.wave}, so the two levels of the random {part} "
-                f"effect cannot be told apart. Use (… | {spec.subject}) alone."
-            )
+    outer_terms = {effect.term for effect in spec.effects if (effect.part, effect.inner) == (part, "")}
+    if inner and most_waves < 2 and any(spec.effects[k].term in outer_terms for k in members):
+        raise InputError(
+            f"No {spec.subject} has a {what} in more than one {spec.wave}, so the two levels of the random {part} "
+            f"effect cannot be told apart. Use (… | {spec.subject}) alone."
+        )
     if any(spec.effects[k].term != INTERCEPT for k in members):
         _check_slopes(chunks, part, members)
 
@@ -72,7 +81,7 @@ def check_left_to_chance(problem: Problem) -> None:
     """Random occurrence effects need rows that separation does not decide."""
     if problem.separation is None or not any(effect.part == "occurrence" for effect in problem.spec.effects):
         return
-    if not any(rows_of("occurrence", chunk, problem.separating).any() for chunk in problem.chunks):
+    if not problem.rows_left_to_chance:
         raise InputError(
             f"Complete separation: whether {problem.spec.response} is zero follows for certain from "
             f"{separating_terms(problem)} in every row, which leaves nothing for the random occurrence effect. "
@@ -80,9 +89,14 @@ def check_left_to_chance(problem: Problem) -> None:
         )
 
 
-def _check_variation_within(chunks: Chunks, has_amount: np.ndarray) -> None:
-    spec, subject, y = chunks.spec, chunks.rows.subject[has_amount], chunks.rows.y[has_amount]
-    varies = np.diff(y)[np.diff(subject) == 0].any() or spec.designs["amount"].offsets
+def _amounts_vary(rows: Rows, two_part: bool) -> bool:
+    used = has_amount(rows.y, two_part)
+    return bool(np.diff(rows.y[used])[np.diff(rows.subject[used]) == 0].any())
+
+
+def _check_variation_within(chunks: Chunks) -> None:
+    spec = chunks.spec
+    varies = any(chunks.shards.map(_amounts_vary, spec.two_part)) or spec.designs["amount"].offsets
     if "between_amount" in spec.designs and not varies and not spec.counts:
         raise InputError(
             f"The amounts of {spec.response} never vary within any one {spec.subject}, so their variance within "
@@ -90,14 +104,40 @@ def _check_variation_within(chunks: Chunks, has_amount: np.ndarray) -> None:
         )
 
 
+def _effects_of(chunk: Chunk, part: str, members: list[int]) -> np.ndarray:
+    return chunk.matrices.random[rows_of(part, chunk, None)][:, members]
+
+
+def _row_products(chunk: Chunk, part: str, members: list[int], transform: np.ndarray) -> np.ndarray:
+    z = _effects_of(chunk, part, members) @ transform
+    return (z[:, :, None] * z[:, None, :]).reshape(len(z), len(members) ** 2)
+
+
+def _gram_of_pairs(chunk: Chunk, part: str, members: list[int], transform: np.ndarray, inner: bool) -> np.ndarray:
+    own, groups = _row_products(chunk, part, members, transform), chunk.unit if inner else chunk.subject
+    starts = np.flatnonzero(np.diff(groups[rows_of(part, chunk, None)], prepend=-1))
+    sums = np.add.reduceat(own, starts) if len(own) else own
+    pairs = (sums.T @ sums).reshape((len(members),) * 4).transpose(0, 2, 1, 3)
+    return pairs.reshape(own.shape[1], -1) - own.T @ own
+
+
+def _gram_beyond_scale(chunks: Chunks, members: list[int], transform: np.ndarray) -> np.ndarray:
+    """A row's own variance counts too, as far as the scale model cannot mimic it."""
+
+    def products(chunk: Chunk, basis: np.ndarray) -> np.ndarray:
+        own = _row_products(chunk, "amount", members, transform)
+        return np.column_stack([own, chunk.matrices.fixed["scale"][chunk.has_amount] @ basis]).T @ own
+
+    scale = Summary.merged(chunks.map(lambda chunk: Summary.of(chunk.matrices.fixed["scale"][chunk.has_amount])))
+    own, mimicked = np.split(chunks.total(products, orthonormal_basis(scale).transform), [len(members) ** 2])
+    return own - mimicked.T @ mimicked / scale.rows
+
+
 def _check_slopes(chunks: Chunks, part: str, members: list[int]) -> None:
     """The covariances between a subject's rows must tell the effects' variances and covariances apart."""
     spec = chunks.spec
     effects = [spec.effects[k] for k in members]
-    summary = Summary(len(members))
-    for chunk in chunks:
-        summary.add(chunk.matrices.random[rows_of(part, chunk, None)][:, members])
-    basis = orthonormal_basis(summary)
+    basis = orthonormal_basis(Summary.merged(chunks.map(lambda chunk: Summary.of(_effects_of(chunk, part, members)))))
     if basis.aliases:
         raise InputError(
             f"The random slope of {listed([effects[j].term for j in basis.aliases])} in the {part} part is constant, "
@@ -105,20 +145,9 @@ def _check_slopes(chunks: Chunks, part: str, members: list[int]) -> None:
         )
 
     size = len(members)
-    gram = np.zeros((size * size, size * size))
-    for chunk in chunks:
-        used, groups = rows_of(part, chunk, None), chunk.unit if effects[0].inner else chunk.subject
-        z = chunk.matrices.random[used][:, members] @ basis.transform
-        own = (z[:, :, None] * z[:, None, :]).reshape(len(z), size * size)
-        sums = np.add.reduceat(own, np.flatnonzero(np.diff(groups[used], prepend=-1))) if len(z) else own
-        pairs = (sums.T @ sums).reshape((size,) * 4).transpose(0, 2, 1, 3).reshape(gram.shape)
-        gram += pairs - own.T @ own
-        if part == "amount":
-            # A row's own variance counts too, as far as the scale model cannot mimic it.
-            scale = chunk.matrices.fixed["scale"][used]
-            scale = scale @ orthonormal_basis(Summary(scale.shape[1]).add(scale)).transform
-            rest = own - scale @ (scale.T @ own) / max(len(own), 1)
-            gram += rest.T @ rest
+    gram = chunks.total(_gram_of_pairs, part, members, basis.transform, bool(effects[0].inner))
+    if part == "amount":
+        gram = gram + _gram_beyond_scale(chunks, members, basis.transform)
     inverse = np.linalg.inv(basis.transform)
     products = [
         np.outer(inverse[:, i], inverse[:, j]) + np.outer(inverse[:, j], inverse[:, i])

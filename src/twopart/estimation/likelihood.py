@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from twopart.engine import refinement
+from twopart.engine.block import Block, Rule
 from twopart.estimation.bases import Basis
-from twopart.estimation.blocks import engine_order, make_block
+from twopart.estimation.blocks import engine_order
 from twopart.estimation.chunks import Chunks
+from twopart.estimation.pieces import Piece, cluster_moments
 from twopart.spec.layout import Layout, triangular_root
+from twopart.spec.shards import Shards
 from twopart.spec.specification import Specification
 
 
@@ -39,79 +42,68 @@ class Likelihood:
         self.slices = {name: slice(stop - bases[name].rank, stop) for name, stop in zip(bases, stops, strict=True)}
         self.coefficients = int(stops[-1])
         starts = {name: span.start for name, span in self.slices.items()}
-        built = [(make_block(self.spec, c, bases, starts, separating), c.weights, c.clusters) for c in chunks]
-        self.blocks, weights, self._clusters = (list(each) for each in zip(*built, strict=True))
-        self.rules = [block.first_rule() for block in self.blocks]
-        self.subjects = sum(block.subjects for block in self.blocks)
-        self.units = sum(block.waves for block in self.blocks)
+        self._pieces = chunks.spans.derive(Piece, bases, starts, separating)
+        subjects, units, weight, self.first_cost = self._pieces.total(Piece.counts).tolist()
+        self.subjects, self.units = int(subjects), int(units)
         # Weights average 1, so that their scale changes nothing.
-        mean = sum(each.sum() for each in weights if each is not None) / self.subjects
-        self._weights = [None if each is None else each / mean for each in weights]
+        self._mean_weight = weight / subjects
+        self._rules, self.cost = self._pieces.derive(lambda piece: piece.block.first_rule()), self.first_cost
         self.evaluations = 0
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """Only for rows in memory."""
+        return [piece.block for piece in self._pieces]
+
+    @property
+    def rules(self) -> Shards[Rule]:
+        """Each block's. Setting them also sets `cost`, which is that of one evaluation in units of `Rule.costs`."""
+        return self._rules
+
+    @rules.setter
+    def rules(self, rules: Shards[Rule]) -> None:
+        self._rules, self.cost = rules, rules.total(lambda rule: float(rule.costs.sum()))
 
     def evaluate(self, parameters: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
         """`finer` uses one more level of nodes in every direction, for this evaluation only."""
         self.evaluations += 1
-        total = np.zeros(len(parameters) + 1)
-        products = np.zeros((len(parameters), len(parameters))) if outer else None
-        with np.errstate(all="ignore"):
-            for block, rule, weights in zip(self.blocks, self.rules, self._weights, strict=True):
-                scores = block.scores(parameters, refinement.finer(block, rule) if finer else rule)[0]
-                weighted = scores if weights is None else scores * block.packing.pack(weights)[:, None]
-                total += weighted.sum(axis=0).sum(axis=1)
-                if products is not None:
-                    flat = block.packing.by_subject(scores[:, :-1])
-                    products += flat.T @ (flat if weights is None else flat * weights[:, None])
+        (total, products), *rest = self._pieces.map(
+            Piece.evaluate, self._rules, parameters, self._mean_weight, outer, finer
+        )
+        for more, more_products in rest:
+            with np.errstate(all="ignore"):
+                total, products = total + more, None if products is None else products + more_products
         return Evaluation(float(total[-1]) if np.isfinite(total).all() else -np.inf, total[:-1], products)
-
-    def _subject_scores(self, parameters: np.ndarray) -> Iterator[np.ndarray]:
-        for block, rule in zip(self.blocks, self.rules, strict=True):
-            yield block.packing.by_subject(block.scores(parameters, rule)[0])
 
     def by_subject(self, parameters: np.ndarray) -> np.ndarray:
         """(subjects, parameters + 1): each subject's score, then its log-likelihood, without its weight."""
-        return np.concatenate(list(self._subject_scores(parameters)))
+        return np.concatenate(self._pieces.map(Piece.by_subject, self._rules, parameters))
 
     def score_covariance(self, parameters: np.ndarray) -> np.ndarray:
         """The covariance of the gradient over samples of whole clusters, or else of subjects: a sandwich's filling."""
-        size = len(parameters)
-        products, total = np.zeros((size, size)), np.zeros(size)
-        sums = np.zeros((max((codes.max() + 1 for codes in self._clusters if codes is not None), default=0), size))
-        for scores, weights, codes in zip(self._subject_scores(parameters), self._weights, self._clusters, strict=True):
-            scores = scores[:, :-1] if weights is None else scores[:, :-1] * weights[:, None]
-            total += scores.sum(axis=0)
-            if codes is None:
-                products += scores.T @ scores
-            else:
-                np.add.at(sums, codes, scores)
-        count = self.clusters
-        return (products + sums.T @ sums - np.outer(total, total) / count) * count / (count - 1)
-
-    @property
-    def clusters(self) -> int:
-        """How many independent units were sampled."""
-        codes = [each for each in self._clusters if each is not None]
-        return len(np.unique(np.concatenate(codes))) if codes else self.subjects
+        arguments = (self._rules, parameters, self._mean_weight)
+        if self.spec.arguments.cluster:
+            moments = self._pieces.derive(Piece.cluster_sums, *arguments).pooled(cluster_moments)
+        else:
+            moments = self._pieces.total(Piece.subject_moments, *arguments)
+        count, total, products = moments[0, 0], moments[0, 1:], moments[1:, 1:]
+        return (products - np.outer(total, total) / count) * count / (count - 1)
 
     def refine(self, parameters: np.ndarray, budget: float) -> float:
         """Add nodes until the subjects' absolute errors sum to under `budget`, and return that sum."""
-        error = 0.0
-        for number, block in enumerate(self.blocks):
-            share = budget * block.subjects / self.subjects
-            self.rules[number], part = refinement.refine(block, parameters, self.rules[number], share)
-            error += part
-        return error
+        refined = self._pieces.derive(Piece.refine, self._rules, parameters, budget, self.subjects)
+        self.rules = refined.derive(lambda pair: pair[0])
+        return float(refined.total(lambda pair: pair[1]))
 
     @contextmanager
     def smooth_near(self, parameters: np.ndarray) -> Iterator[None]:
         """For differencing. One Newton step from the modes at `parameters` replaces a search whose length jumps."""
-        before = self.rules
-        pairs = zip(self.blocks, before, strict=True)
-        self.rules = [replace(rule, modes=block.scores(parameters, rule)[1], most_steps=1) for block, rule in pairs]
+        before = self._rules
+        self._rules = self._pieces.derive(Piece.smoothed, before, parameters)
         try:
             yield
         finally:
-            self.rules = before
+            self._rules = before
 
 
 class UserLikelihood(Likelihood):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from twopart.errors import InputError
-from twopart.estimation.chunks import Chunks
+from twopart.estimation.chunks import Chunk, Chunks
 from twopart.estimation.likelihood import UserLikelihood, error_allowed
 from twopart.spec.layout import LOG_ZERO, Layout
 from twopart.wording import listed
@@ -40,19 +40,22 @@ def read_values(layout: Layout, params: pd.Series | Mapping[Any, float]) -> np.n
     return values
 
 
+def _is_impossible(chunk: Chunk, separating: np.ndarray) -> bool:
+    pulls = chunk.matrices.fixed["occurrence"] * separating
+    up, down = (pulls > 0).any(axis=1), (pulls < 0).any(axis=1)
+    if (up & down).any():
+        raise InputError("Infinite coefficients of both signs meet in one row, which leaves it undefined.")
+    return bool((up & ~chunk.has_amount).any() or (down & chunk.has_amount).any())
+
+
 def loglike(chunks: Chunks, params: pd.Series | Mapping[Any, float]) -> float:
     values = read_values(Layout(chunks.spec), params)
     signs = np.sign(values) * np.isinf(values)
     values[signs != 0], separating = 0.0, None
     if signs.any():
         separating = signs[: len(chunks.spec.designs["occurrence"].columns)]
-        for chunk in chunks:
-            pulls = chunk.matrices.fixed["occurrence"] * separating
-            up, down = (pulls > 0).any(axis=1), (pulls < 0).any(axis=1)
-            if (up & down).any():
-                raise InputError("Infinite coefficients of both signs meet in one row, which leaves it undefined.")
-            if (up & ~chunk.has_amount).any() or (down & chunk.has_amount).any():
-                return -np.inf
+        if any(chunks.map(_is_impossible, separating)):
+            return -np.inf
     likelihood = UserLikelihood(chunks, separating)
     parameters = likelihood.parameters(values)
     likelihood.refine(parameters, _BUDGET_SHARE * error_allowed(chunks.spec, likelihood.subjects))

@@ -9,7 +9,7 @@ from twopart.estimation.boundaries import NEGLIGIBLE_LOSS, nearest_boundary
 from twopart.estimation.climbing import FLAT, Position
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.diagnosis import no_maximum, watch_for_runaway
-from twopart.estimation.likelihood import Evaluation, Likelihood, error_allowed
+from twopart.estimation.likelihood import Evaluation, error_allowed
 
 _ROUNDS = 20
 _MOST_TIGHTENINGS = 5
@@ -34,18 +34,15 @@ class Peak:
     accurate: bool
 
 
-def evaluation_cost(likelihood: Likelihood) -> float:
-    return sum(float(rule.costs.sum()) for rule in likelihood.rules)
-
-
 class Restricted:
     """The likelihood as a function of the free coordinates alone."""
 
     def __init__(self, coordinates: Coordinates, x: np.ndarray, free: np.ndarray) -> None:
         self.coordinates, self._x, self.free = coordinates, x, free
         self._cost = 0.0  # of the evaluations so far, in units of `Rule.costs`
-        cheapest = sum(float(block.first_rule().costs.sum()) for block in coordinates.likelihood.blocks)
-        self._most_cost = _COST_FOR_ANY_FIT + _CHEAP_EVALUATIONS_A_PARAMETER * len(x) * cheapest
+        self._most_cost = (
+            _COST_FOR_ANY_FIT + _CHEAP_EVALUATIONS_A_PARAMETER * len(x) * coordinates.likelihood.first_cost
+        )
 
     def expand(self, part: np.ndarray) -> np.ndarray:
         x = self._x.copy()
@@ -59,7 +56,7 @@ class Restricted:
 
     def __call__(self, x: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
         found = self.coordinates.evaluate(self.expand(x), outer=outer, finer=finer)
-        self._cost += evaluation_cost(self.coordinates.likelihood)
+        self._cost += self.coordinates.likelihood.cost
         products = None if found.outer is None else found.outer[np.ix_(self.free, self.free)]
         return Evaluation(found.value, found.gradient[self.free], products)
 

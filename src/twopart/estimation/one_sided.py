@@ -6,32 +6,35 @@ import numpy as np
 
 from twopart.errors import FitError
 from twopart.estimation import climbing
-from twopart.estimation.chunks import rows_of
+from twopart.estimation.chunks import Chunk, rows_of
 from twopart.estimation.climbing import Position
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.likelihood import error_allowed
 from twopart.estimation.maximum import Restricted
 from twopart.estimation.problem import Problem, make_problem
 from twopart.estimation.start import start_values
+from twopart.spec.numbers import Numbers
 
 # The log-likelihood lost at the ends of 95%, 90%, 80%, 50%, 99% and 99.9% intervals.
 _LOSSES = (1.9207, 1.3528, 0.8212, 0.2275, 3.3174, 5.4138)
 _MOST_MOVES = 30
 
 
-def _informative_rows(problem: Problem) -> int:
-    return sum(int(rows_of("occurrence", chunk, problem.separating).sum()) for chunk in problem.chunks)
+def _products(chunk: Chunk, separating: np.ndarray | None, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    design = chunk.matrices.fixed["occurrence"][rows_of("occurrence", chunk, separating)]
+    return (design @ left) @ (design @ right)
+
+
+def _margins(chunk: Chunk, separating: np.ndarray) -> np.ndarray:
+    return np.abs(chunk.matrices.fixed["occurrence"][~rows_of("occurrence", chunk, separating)] @ separating)
 
 
 def _ray(held: Problem, direction: np.ndarray, column: int, size: int) -> np.ndarray:
     """The move in the coordinates that follows the separating `direction`, and adds 1 to the held coefficient."""
     others = np.where(np.arange(len(direction)) == column, 0.0, direction / direction[column])
-    basis, products = held.bases["occurrence"].transform[:, :-1], 0.0
-    for chunk in held.chunks:
-        design = chunk.matrices.fixed["occurrence"][rows_of("occurrence", chunk, held.separating)]
-        products += (design @ others) @ (design @ basis)
+    products = held.chunks.total(_products, held.separating, others, held.bases["occurrence"].transform[:, :-1])
     ray = np.zeros(size)
-    ray[held.likelihood.slices["occurrence"]] = np.append(products / _informative_rows(held), 1.0)
+    ray[held.likelihood.slices["occurrence"]] = np.append(products / held.rows_left_to_chance, 1.0)
     return ray
 
 
@@ -78,7 +81,7 @@ def trace_profile(problem: Problem, column: int, highest: float) -> np.ndarray:
     found: list[tuple[float, float]] = []
     # Where holding the coefficient lets another parameter run away, the rest of the profile stays open.
     with suppress(FitError):
-        if _informative_rows(held) > _informative_rows(problem):
+        if held.rows_left_to_chance > problem.rows_left_to_chance:
             profile = _Profile(held, problem.separating, column, highest)
             loss, slope = profile.move(0.0)
             longest = _unit(problem, column)
@@ -99,10 +102,5 @@ def trace_profile(problem: Problem, column: int, highest: float) -> np.ndarray:
 def _unit(problem: Problem, column: int) -> float:
     """The change in the coefficient that moves a typical separated row's log odds by 2."""
     assert problem.separating is not None
-    margins = [
-        np.abs(
-            chunk.matrices.fixed["occurrence"][~rows_of("occurrence", chunk, problem.separating)] @ problem.separating
-        )
-        for chunk in problem.chunks
-    ]
-    return float(2 * abs(problem.separating[column]) / np.median(np.concatenate(margins)))
+    margins = Numbers(problem.chunks.derive(_margins, problem.separating))
+    return float(2 * abs(problem.separating[column]) / margins.median())

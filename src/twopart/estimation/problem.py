@@ -41,6 +41,11 @@ class Problem:
             mask[self.layout.slices[name]][list(basis.aliases)] = True
         return mask
 
+    @property
+    def rows_left_to_chance(self) -> int:
+        """Those whose occurrence separation does not decide."""
+        return self.summaries["occurrence"].rows
+
     def aliases(self) -> dict[str, np.ndarray]:
         return {name: np.array(list(basis.aliases.values())) for name, basis in self.bases.items() if basis.aliases}
 
@@ -50,15 +55,8 @@ def make_problem(chunks: Chunks, *, separate: bool = True, held: int | None = No
     spec = chunks.spec
     separation = separation_of(chunks, held) if separate and spec.two_part else None
     direction = separation.direction if separation else None
-    summaries = {name: Summary(len(design.columns)) for name, design in spec.designs.items()}
-    effects, outcome = Summary(len(spec.effects)), Summary(1)
-    family = get_family(spec.arguments.family)
-    for chunk in chunks:
-        for name, summary in summaries.items():
-            summary.add(chunk.matrices.fixed[name][rows_of(name, chunk, direction)])
-        effects.add(chunk.matrices.random)
-        outcome.add((family.transform(chunk.y) - chunk.offset("amount"))[chunk.has_amount, None])
-
+    *designs, effects, outcome = map(Summary.merged, zip(*chunks.map(_summarise, spec, direction), strict=True))
+    summaries = dict(zip(spec.designs, designs, strict=True))
     bases = {
         name: orthonormal_basis(
             summary, without_constant=name.startswith("between"), skip=held if name == "occurrence" else None
@@ -78,26 +76,45 @@ def make_problem(chunks: Chunks, *, separate: bool = True, held: int | None = No
     )
 
 
-def separation_of(chunks: Chunks, held: int | None = None) -> Separation | None:
-    def design(chunk: Chunk) -> np.ndarray:
-        matrix = chunk.matrices.fixed["occurrence"]
-        return matrix if held is None else matrix * (np.arange(matrix.shape[1]) != held)
+def _summarise(chunk: Chunk, spec: Specification, separating: np.ndarray | None) -> list[Summary]:
+    """Each design, then the effects' columns, then the amounts."""
+    designs = [Summary.of(chunk.matrices.fixed[name][rows_of(name, chunk, separating)]) for name in spec.designs]
+    amounts = get_family(spec.arguments.family).transform(chunk.y) - chunk.offset("amount")
+    return [*designs, Summary.of(chunk.matrices.random), Summary.of(amounts[chunk.has_amount, None])]
 
-    first = design(chunks.first)
-    found = find_separation(first, chunks.first.has_amount)
+
+def separation_of(chunks: Chunks, held: int | None = None) -> Separation | None:
     if len(chunks) == 1:
-        return found
+        return chunks.on_first(lambda chunk: find_separation(_occurrence(chunk, held), chunk.has_amount))
     # Directions that the first chunk pins down are pinned for all. Only rows that vary in others can matter.
-    unpinned = orthonormal_basis(Summary(first.shape[1]).add(first[found.side(first) == 0] if found else first))
-    if not unpinned.aliases:
+    if not (free := chunks.on_first(_unpinned, held)).size:
         return None
-    free, informative = np.array(list(unpinned.aliases.values())).T, []
-    for number, chunk in enumerate(chunks):
-        rows = np.column_stack([design(chunk), chunk.has_amount])
-        if number:
-            rows = rows[(np.abs(rows[:, :-1] @ free) > 1e-9 * (np.abs(rows[:, :-1]) @ np.abs(free))).any(axis=1)]
-        informative.append(rows[np.unique(rows @ np.sqrt(np.arange(rows.shape[1]) + np.pi), return_index=True)[1]])
-    rows = np.concatenate(informative)
+    directions = chunks.spans.beside([None, *[free] * (len(chunks) - 1)])
+    return chunks.derive(_distinct_rows, held, directions).pooled(_separation_in)
+
+
+def _occurrence(chunk: Chunk, held: int | None) -> np.ndarray:
+    matrix = chunk.matrices.fixed["occurrence"]
+    return matrix if held is None else matrix * (np.arange(matrix.shape[1]) != held)
+
+
+def _unpinned(chunk: Chunk, held: int | None) -> np.ndarray:
+    design = _occurrence(chunk, held)
+    found = find_separation(design, chunk.has_amount)
+    basis = orthonormal_basis(Summary.of(design[found.side(design) == 0] if found else design))
+    return np.array(list(basis.aliases.values())).T
+
+
+def _distinct_rows(chunk: Chunk, held: int | None, free: np.ndarray | None) -> np.ndarray:
+    """The design with the outcome as its last column; with `free` directions, only the rows that they move."""
+    rows = np.column_stack([_occurrence(chunk, held), chunk.has_amount])
+    if free is not None:
+        rows = rows[(np.abs(rows[:, :-1] @ free) > 1e-9 * (np.abs(rows[:, :-1]) @ np.abs(free))).any(axis=1)]
+    return rows[np.unique(rows @ np.sqrt(np.arange(rows.shape[1]) + np.pi), return_index=True)[1]]
+
+
+def _separation_in(pieces: list[np.ndarray]) -> Separation | None:
+    rows = np.concatenate(pieces)
     return find_separation(rows[:, :-1], rows[:, -1] > 0)
 
 

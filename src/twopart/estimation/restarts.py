@@ -7,7 +7,7 @@ import numpy as np
 from twopart.errors import FitError
 from twopart.estimation import climbing
 from twopart.estimation.coordinates import Coordinates
-from twopart.estimation.maximum import Peak, evaluation_cost, maximise
+from twopart.estimation.maximum import Peak, maximise
 from twopart.estimation.problem import Problem
 from twopart.estimation.start import start_values
 
@@ -24,19 +24,19 @@ _LEAST_GAIN = 1e-3
 
 def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
     coordinates, likelihood = Coordinates(problem), problem.likelihood
-    first_rules, start = list(likelihood.rules), start_values(coordinates)
+    first_rules, start = likelihood.rules, start_values(coordinates)
     peak = maximise(coordinates, start)
     spreads, best_rules = _spreads_of_starts(coordinates, peak), likelihood.rules
-    random, cost = np.random.default_rng(0), likelihood.evaluations * evaluation_cost(likelihood)
+    random, cost = np.random.default_rng(0), likelihood.evaluations * likelihood.cost
     for _ in range(_RESTARTS if spreads.any() else 0):
         if cost > _MOST_COST:
             break
-        likelihood.rules, evaluations = list(first_rules), likelihood.evaluations
+        likelihood.rules, evaluations = first_rules, likelihood.evaluations
         with suppress(FitError):
             other = maximise(coordinates, start + spreads * random.normal(size=len(start)))
             if other.accurate and other.value > peak.value + peak.error + _LEAST_GAIN:
                 peak, best_rules = other, likelihood.rules
-        cost += (likelihood.evaluations - evaluations) * evaluation_cost(likelihood)
+        cost += (likelihood.evaluations - evaluations) * likelihood.cost
     likelihood.rules = best_rules
     return coordinates, peak
 

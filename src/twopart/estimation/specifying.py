@@ -7,8 +7,8 @@ from typing import Any
 from twopart.engine.families import FAMILY_NAMES, get_family
 from twopart.engine.links import LINKS
 from twopart.errors import InputError
-from twopart.spec.learning import learn
-from twopart.spec.rows import Rows
+from twopart.spec.learning import learn, learn_sharded
+from twopart.spec.rows import Rows, ShardedRows
 from twopart.spec.specification import Arguments, Specification, Traits
 
 
@@ -25,8 +25,20 @@ def traits_of(family_name: str) -> Traits:
     return Traits(family.positive, family.counts, family.scaled, family.shape.name if family.shape else None)
 
 
-def specify(arguments: Arguments, data: Any, context: Mapping[str, Any] | None = None) -> tuple[Specification, Rows]:
+def _spelled_out(arguments: Arguments) -> Arguments:
     families = {spelling: name for name in FAMILY_NAMES for spelling in (name, *get_family(name).aliases)}
     family = _choose("family", arguments.family, families)
-    arguments = replace(arguments, family=family, link=_choose("link", arguments.link, {name: name for name in LINKS}))
-    return learn(arguments, data, traits=traits_of(family), context=context)
+    return replace(arguments, family=family, link=_choose("link", arguments.link, {name: name for name in LINKS}))
+
+
+def specify(arguments: Arguments, data: Any, context: Mapping[str, Any] | None = None) -> tuple[Specification, Rows]:
+    arguments = _spelled_out(arguments)
+    return learn(arguments, data, traits=traits_of(arguments.family), context=context)
+
+
+def specify_sharded(
+    arguments: Arguments, data: Any, context: Mapping[str, Any] | None = None
+) -> tuple[Specification, ShardedRows]:
+    """The same for a frame that may be Dask's."""
+    arguments = _spelled_out(arguments)
+    return learn_sharded(arguments, data, traits=traits_of(arguments.family), context=context)

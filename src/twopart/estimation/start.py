@@ -4,8 +4,10 @@ import numpy as np
 
 from twopart.engine.families import get_family
 from twopart.engine.links import LINKS
-from twopart.estimation.chunks import rows_of
+from twopart.estimation.bases import Basis
+from twopart.estimation.chunks import Chunk, rows_of
 from twopart.estimation.coordinates import Coordinates
+from twopart.spec.specification import Specification
 
 _LESSER_SD = 0.4  # of a slope or an inner effect, relative to the intercept's
 
@@ -18,18 +20,31 @@ def _without_far_outliers(amounts: np.ndarray, used: np.ndarray) -> np.ndarray:
 
 def start_values(coordinates: Coordinates) -> np.ndarray:
     problem, x = coordinates.problem, np.zeros(coordinates.size)
-    spec, chunk = problem.spec, problem.chunks.first
-    separating = problem.separating
+    spec = problem.spec
+    coefficients, sds = problem.chunks.on_first(_moments, spec, problem.bases, problem.separating)
+    for name, values in coefficients.items():
+        x[problem.likelihood.slices[name]] = values
+    sds["amount"] /= problem.amount_unit
+    effects = [spec.effects[k] for k in problem.likelihood.order]
+    diagonal = [sds[effect.part] * (1.0 if effect.has_between else _LESSER_SD) for effect in effects]
+    return coordinates.with_root(x, np.diag(diagonal))
+
+
+def _moments(
+    chunk: Chunk, spec: Specification, bases: dict[str, Basis], separating: np.ndarray | None
+) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+    """Coefficients by design, and the SD of each part's random intercept."""
+    found = {}
 
     def regress(name: str, target: np.ndarray | float) -> np.ndarray:
         """Set a design's coefficients so that its predictor is nearest `target`, and return the residuals."""
         rows = rows_of(name, chunk, separating)
-        design = chunk.matrices.fixed[name][rows] @ problem.bases[name].transform
+        design = chunk.matrices.fixed[name][rows] @ bases[name].transform
         wanted = (target - chunk.offset(name))[rows]
         gram = design.T @ design
         ridge = 1e-14 * np.trace(gram) + 1e-300
         coefficients = np.linalg.solve(gram + ridge * np.eye(len(gram)), design.T @ wanted)
-        x[problem.likelihood.slices[name]] = coefficients
+        found[name] = coefficients
         return wanted - design @ coefficients
 
     sds = {"scale": 0.5}
@@ -56,8 +71,5 @@ def start_values(coordinates: Coordinates) -> np.ndarray:
         deviations = residuals - (np.bincount(subject, residuals) / np.maximum(counts, 1))[subject]
         within = max(float(deviations @ deviations) / (len(subject) - np.count_nonzero(counts)), 1e-8 * total)
     regress("scale", np.log(within))
-    sds["amount"] = np.sqrt(max(total - within, 0.1 * total)) / problem.amount_unit
-
-    effects = [spec.effects[k] for k in problem.likelihood.order]
-    diagonal = [sds[effect.part] * (1.0 if effect.has_between else _LESSER_SD) for effect in effects]
-    return coordinates.with_root(x, np.diag(diagonal))
+    sds["amount"] = np.sqrt(max(total - within, 0.1 * total))
+    return found, sds

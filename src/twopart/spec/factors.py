@@ -42,7 +42,7 @@ class Evidence:
     selections: Shards[Selection]
     has_amount: Shards[np.ndarray]
     settings: Evaluator  # has the caller's variables, and no rows
-    order_of: Callable[[str], list[str] | None]  # a column's levels, if it is a factor
+    order_of: Callable[[str], list[str] | None] = lambda _: None  # a factor column's levels in all shards
 
 
 def learn_factor(expression: str, evidence: Evidence) -> Factor:

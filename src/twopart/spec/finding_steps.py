@@ -69,7 +69,7 @@ def _distinct(amounts: Numbers) -> tuple[Floats, Integers]:
         return amounts.distinct()
     except TooManyValues:
         raise InputError(
-            f"Rounding is learned from the distinct amounts, and a Dask partition has over {MOST_DISTINCT:,} of them. "
+            f"Rounding is learned from the distinct amounts, and the Dask frame has over {MOST_DISTINCT:,}. "
             "Steps so fine hardly matter: use rounding=0 for the plain density."
         ) from None
 

@@ -4,6 +4,7 @@ import ast
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,8 @@ def learn_sharded(
     tables = tables_of(data, variables, plan.subject)
     kinds = _find_kinds(plan, roots, columns, table, tables)
     # Only what the formulas borrow may go to the shards. Settings, which may name anything, are read here.
-    settings, learned = Evaluator({}, 0, {}, scope), {}
+    settings = Evaluator({}, 0, {}, scope)
+    learned: dict[str, dict[str, Any]] = {}
     for text, call in lags(roots).items():
         check_lag(call)
         times = tables.derive(_times, call, kinds, plan.subject, Evaluator({}, 0, dict(learned), borrowed))
@@ -92,8 +94,8 @@ def learn_sharded(
         designs["shape"] = Design("~ 1", (traits.shape,), (traits.shape,), ((),))
     inner_level = f"{plan.subject}:{plan.wave}" if plan.wave else ""
     effects = make_effects(plan.formulas, factors, arguments.correlated, inner_level)
-    predictors = plan.predictors
-    selections.map(lambda selection: [check_finite(text, selection) for text in predictors])
+    for text in plan.predictors:
+        selections.map(partial(check_finite, text))
 
     amounts = selections.derive(lambda selection, y, used: (y[used], selection.subject[used]), y, used)
     rounding = find_rounding(amounts, 0 if traits.counts else arguments.rounding)

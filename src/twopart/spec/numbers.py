@@ -8,8 +8,9 @@ import numpy as np
 
 from twopart.spec.shards import Local, Shards
 
-# A worker sends at most this many distinct values. A column with more is as good as the data themselves.
-MOST_DISTINCT = 1_000_000
+# Workers send the distinct values only of a column with at most this many. More are as good as the data themselves.
+MOST_DISTINCT = 2_000_000
+_SHARDS_AT_ONCE = 16
 _PROBES = 15
 _SIGN = np.uint64(1 << 63)
 
@@ -68,12 +69,20 @@ class Numbers:
 
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values in ascending order, and their counts."""
-        if not isinstance(self._shards, Local) and max(self._tallies.map(lambda tally: len(tally[0]))) > MOST_DISTINCT:
-            raise TooManyValues(
-                f"it needs the column's distinct values, and a Dask partition has over {MOST_DISTINCT:,} of them; "
-                "give its knots, or round the column"
-            )
-        return merge_counts(self._tallies.map(lambda tally: (tally[0], np.diff(tally[1]))))
+        most, count = np.inf if isinstance(self._shards, Local) else MOST_DISTINCT, len(self._shards)
+        found: list[tuple[np.ndarray, np.ndarray]] = []
+        if max(self._tallies.map(lambda tally: len(tally[0]))) <= most:
+            for start in range(0, count, _SHARDS_AT_ONCE):
+                some = self._tallies.take(range(count)[start : start + _SHARDS_AT_ONCE])
+                found = [merge_counts(found + some.map(lambda tally: (tally[0], np.diff(tally[1]))))]
+                if len(found[0][0]) > most:
+                    break
+            else:
+                return found[0]
+        raise TooManyValues(
+            f"it needs the column's distinct values, and the Dask frame has over {MOST_DISTINCT:,}; give its knots, "
+            "or round the column"
+        )
 
     def at_ranks(self, ranks: np.ndarray) -> np.ndarray:
         """The values that would stand at these places, from 0, if all were sorted."""

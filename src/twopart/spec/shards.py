@@ -37,8 +37,11 @@ class Shards(ABC, Generic[T]):
         """One small value for each piece, to be given as an argument."""
 
     @abstractmethod
+    def __getitem__(self, place: int) -> T:
+        """A piece itself, which only those in this process can give."""
+
     def __iter__(self) -> Iterator[T]:
-        """The pieces themselves, which only those in this process can give."""
+        return (self[place] for place in range(len(self)))
 
     def first(self, function: Callable[..., R], *arguments: Any) -> R:
         return self.take([0]).map(function, *arguments)[0]
@@ -58,9 +61,6 @@ class Local(Shards[T]):
 
     def __len__(self) -> int:
         return len(self._pieces)
-
-    def __iter__(self) -> Iterator[T]:
-        return iter(self._pieces)
 
     def __getitem__(self, place: int) -> T:
         return self._pieces[place]

@@ -4,7 +4,7 @@ Each is the future of a pure function of earlier ones, so Dask rebuilds whatever
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -70,7 +70,7 @@ class OnWorkers(Shards[T]):
     def __len__(self) -> int:
         return len(self._pieces)
 
-    def __iter__(self) -> Iterator[T]:
+    def __getitem__(self, place: int) -> T:
         raise InputError("This needs the rows in memory, but they are on Dask's workers. Give data.compute() instead.")
 
     def derive(self, function: Callable[..., R], *arguments: Any) -> "OnWorkers[R]":
