@@ -140,6 +140,19 @@ def power(*, simulations: PositiveInt = 250) -> None:
     benchmark(simulations)
 
 
+@app.command
+def large(*cases: Literal["million", "growth"], subjects: PositiveInt | None = None) -> None:
+    """Measure the time and memory of a large simulated data set, and their growth with its size.
+
+    Args:
+        cases: By default all.
+        subjects: In place of the million, for a quick trial. Growth is measured from a hundredth of them.
+    """
+    from benchmarks.large import benchmark
+
+    benchmark(list(cases or ("million", "growth")), subjects)
+
+
 if __name__ == "__main__":
     try:
         app()

@@ -15,7 +15,7 @@ from benchmarks.cases import PAPER_TERMS, PRIORS
 from twopart import priors
 
 
-def _timed(job: Callable[[], Any]) -> tuple[Any, dict[str, float]]:
+def timed(job: Callable[[], Any]) -> tuple[Any, dict[str, float]]:
     cpu, wall = time.process_time(), time.perf_counter()
     result = job()
     return result, {"cpu": time.process_time() - cpu, "wall": time.perf_counter() - wall}
@@ -23,7 +23,7 @@ def _timed(job: Callable[[], Any]) -> tuple[Any, dict[str, float]]:
 
 def _median_after_warm_up(job: Callable[[], Any], repeats: int) -> dict[str, float]:
     job()
-    times = [_timed(job)[1] for _ in range(repeats)]
+    times = [timed(job)[1] for _ in range(repeats)]
     return {clock: median(each[clock] for each in times) for clock in ("cpu", "wall")}
 
 
@@ -54,7 +54,7 @@ def sample(file: str, arguments: dict[str, Any], shared_priors: bool, output: st
     # Compiling and importing are not counted, for the peer either.
     few = data[data["id"].isin(data["id"].unique()[:60])]
     tp.Model(data=few, **arguments).sample(draws=100, chains=2, seed=0, priors=chosen, max_draws=100, progress=False)
-    posterior, seconds = _timed(
+    posterior, seconds = timed(
         lambda: tp.Model(data=data, **arguments).sample(priors=chosen, progress=False, **settings)
     )
     draws = posterior.draws
