@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import twopart as tp
-from twopart.estimation.likelihood import Likelihood
+from twopart.estimation.chunks import Chunks
+from twopart.estimation.likelihood import Likelihood, UserLikelihood
 from twopart.spec import numbers
 
 dd = pytest.importorskip("dask.dataframe")
@@ -79,12 +80,15 @@ def test_subjects_that_span_files(client, diary, tmp_path):
     assert "steps of 0.5" in str(fit.summary())
     assert len(tp.compare(fit, tp.Model("hours ~ (1 | id)", data.dropna()).fit())) == 2
     fit.save(tmp_path / "fit.twopart")
-    assert_allclose(tp.load(tmp_path / "fit.twopart").predict(data[:5]), expected.predict(data[:5]), rtol=1e-3)
+    new = data[:5].drop(columns="id")
+    assert_allclose(tp.load(tmp_path / "fit.twopart").predict(new), expected.predict(new), rtol=1e-3)
     assert len(fit.with_data(data).residuals()) == fit.nobs
     with pytest.raises(tp.InputError, match="with_data"):
         fit.residuals()
     with pytest.raises(tp.InputError, match=r"data\.compute\(\)"):
         model.sample()
+    with pytest.raises(tp.InputError, match=r"data\.compute\(\)"):
+        fit.predict(spread(data))
 
 
 def test_everything_is_learned_from_the_whole(client, diary):
@@ -159,6 +163,22 @@ def test_too_many_distinct_values_are_refused(client, monkeypatch):
     with pytest.raises(tp.InputError, match="give its knots"):
         tp.Model("cents ~ cr(x, df=4)", spread(data), rounding=0)
     assert not tp.Model("x ~ bs(cents, df=5)", spread(data), occurrence=False)._spec.rounding.steps
+
+
+def test_a_block_can_move_between_workers(client, diary):
+    model = tp.Model(data=spread(diary.round(1), 2), **FULL)
+    likelihood = UserLikelihood(Chunks(model._spec, model._sharded))
+    parameters = likelihood.parameters(np.full(len(likelihood.layout), 0.1))
+    before, block = likelihood.evaluate(parameters), likelihood._pieces._pieces[0]
+    (home,) = client.who_has([block])[block.key]
+    other = next(address for address in client.nthreads() if address != home)
+    rule = likelihood.rules._pieces[0]
+    here, there = (
+        client.submit(lambda a, b: a.open().by_subject(b.open(), parameters), block, rule, workers=[each], pure=False)
+        for each in (home, other)
+    )
+    assert_allclose(there.result(), here.result(), rtol=0)
+    assert likelihood.evaluate(parameters).value == before.value
 
 
 def test_a_killed_worker_changes_nothing(client, diary, monkeypatch):

@@ -34,10 +34,10 @@ from twopart.spec.numbers import Numbers
 from twopart.spec.plan import Plan, make_plan
 from twopart.spec.response import has_amount, largest_amount, read_response
 from twopart.spec.rows import Grouping, Rows, Selection, ShardedRows, no_rows_left, read_given, select_rows
-from twopart.spec.sharding import heading, is_dask_frame, tables_of
+from twopart.spec.sharding import heading, tables_of
 from twopart.spec.shards import Shards
 from twopart.spec.specification import Arguments, Design, Specification, Traits, plain
-from twopart.spec.table import Table
+from twopart.spec.table import Table, is_dask_frame
 from twopart.spec.transforms import TRANSFORMS
 
 

@@ -1,6 +1,5 @@
 """A user's frame as tables of whole subjects. A Dask frame is regrouped by subject, on its workers."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,15 +10,10 @@ from twopart.errors import InputError
 from twopart.spec.columns import distinct_values
 from twopart.spec.functions import level_name
 from twopart.spec.shards import Local, Shards
-from twopart.spec.table import Table
+from twopart.spec.table import Table, is_dask_frame
 
 # No formula can name these columns.
 _POSITION, _KEY = "`position`", "`key`"
-
-
-def is_dask_frame(data: Any) -> bool:
-    module = sys.modules.get("dask.dataframe")
-    return module is not None and isinstance(data, module.DataFrame)
 
 
 def heading(data: Any) -> Table:

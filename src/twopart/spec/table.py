@@ -1,6 +1,7 @@
 """The door for a user's frame: its columns by name, as pandas Series, whatever library it came from."""
 
 import difflib
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -12,6 +13,11 @@ import pandas as pd
 
 from twopart.errors import InputError
 from twopart.spec.expressions import quote
+
+
+def is_dask_frame(data: Any) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(data, module.DataFrame)
 
 
 class Table:
@@ -26,6 +32,8 @@ class Table:
             try:
                 self._frame = nw.from_native(data, eager_only=True)
             except TypeError:
+                if is_dask_frame(data):
+                    raise InputError("This needs a frame in memory, not a Dask frame. Give data.compute().") from None
                 raise InputError(
                     f"data must be a pandas or polars DataFrame, not a {type(data).__name__}. "
                     "Read a file with twopart.read(), and collect a lazy frame first."

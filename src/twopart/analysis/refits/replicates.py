@@ -15,8 +15,9 @@ from twopart.estimation.estimate import Estimate, Maximum
 from twopart.spec.expressions import names, parse
 from twopart.spec.matrices import prepare
 from twopart.spec.plan import make_plan
-from twopart.spec.response import rows_with_amounts
+from twopart.spec.response import largest_amount
 from twopart.spec.rows import WAVE, WEIGHT, Rows
+from twopart.spec.shards import Local
 from twopart.spec.specification import Specification
 
 
@@ -62,7 +63,7 @@ class Truth:
 def refit(spec: Specification, rows: Rows) -> Maximum | Failure:
     """The rounding, levels, knots and centres stay those of `spec`, so the parameters keep their meaning."""
     try:
-        rows_with_amounts(rows.y, spec.response, spec.two_part)
+        largest_amount(Local([rows.y]), spec.response, spec.two_part)
         return fitting.fit(spec, rows)
     except (FitError, InputError, np.linalg.LinAlgError) as error:
         return Failure(str(error).partition(". ")[0].rstrip(".") + ".")
