@@ -1,4 +1,4 @@
-"""`python -m benchmarks ml|extensions|bayes|agreement`. Tables go to standard output, progress to standard error."""
+"""`python -m benchmarks COMMAND`. Tables go to standard output, progress to standard error."""
 
 import sys
 from dataclasses import dataclass

@@ -26,3 +26,10 @@ def test_a_missing_peer_is_named():
     assert done.returncode == 1
     assert "--rscript" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_large_fit_is_measured_beside_its_targets():
+    done = run("benchmarks", "large", "million", "--subjects", "1000")
+    assert done.returncode == 0, done.stderr
+    assert "(4,000: met)" in done.stdout
+    assert "not 1,000" in done.stdout
