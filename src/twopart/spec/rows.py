@@ -226,7 +226,7 @@ def _roles(
     for role, name in ((WAVE, grouping.wave), (CLUSTER, grouping.cluster)):
         if name is not None:
             codes, labels = _subjects(table, name)
-            roles[role] = pd.Categorical.from_codes(codes, labels)  # type: ignore[arg-type]
+            roles[role] = pd.Categorical.from_codes(codes, labels)
             gaps.append((name, codes < 0))
     if grouping.weights is not None:
         weights = roles[WEIGHT] = np.asarray(read_column(table, grouping.weights, "number"))
