@@ -8,6 +8,7 @@ import numpy as np
 from twopart.errors import FitError, InputError
 from twopart.estimation.bayes.density import Density
 from twopart.estimation.diagnosis import identical_amounts_advice, subjects_with_identical_amounts
+from twopart.estimation.estimate import describe_sample
 from twopart.estimation.problem import Problem, separation_of
 from twopart.spec.specification import INTERCEPT, Specification
 from twopart.wording import counted, listed
@@ -47,9 +48,10 @@ def runaway_watch(density: Density) -> Callable[[np.ndarray], None]:
 def data_notes(problem: Problem) -> list[str]:
     found = []
     if design := problem.spec.sampling_design:
+        sample = describe_sample(problem.spec, problem.chunks.sharded)
         found.append(
             f"The draws are widened by a sandwich adjustment, to allow for the {design}. It is a large-sample "
-            f"approximation, here from {problem.likelihood.clusters:,} independent units."
+            f"approximation, here from {sample.clusters or sample.subjects:,} independent units."
         )
     if subjects := _unbounded_subjects(problem):
         advice = identical_amounts_advice(problem, subjects)
