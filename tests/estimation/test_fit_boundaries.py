@@ -86,3 +86,10 @@ def test_the_variance_of_a_single_row_can_vanish(y):
     fit = tp.Model("y ~ rare + (1 | id)", data, occurrence="~ 1", scale="~ rare").fit()
     assert status(fit)[status(fit) != "free"].index.tolist() == [("scale", fit.params["scale"].index[1])]
     assert "zero for some of the rows" in said(fit)
+
+
+def test_a_correlation_beside_a_variance_near_zero_reaches_its_boundary():
+    data = tp.datasets.tv(200)
+    fit = tp.Model("hours ~ weekend + (1 | id/wave)", data.assign(wave=data.day > 4)).fit()
+    assert np.exp(fit.params["between_amount", "Intercept | id:wave"] / 2) < 0.01
+    assert status(fit)["correlation", "occurrence ~ amount | id:wave"] == "boundary"

@@ -8,6 +8,8 @@ from twopart.estimation.coordinates import Coordinates
 from twopart.spec.layout import LOG_ZERO, triangular_root
 
 NEGLIGIBLE_LOSS = 2e-4
+# An SD within one standard error of zero.
+_FAINT_LOSS = 0.5
 
 Held = tuple[np.ndarray, np.ndarray]  # a point, and which of its coordinates are free
 
@@ -32,6 +34,13 @@ def _candidates(coordinates: Coordinates, x: np.ndarray, free: np.ndarray, infor
         for columns in (slice(None), k):
             if root[k, columns].any() and losses[k, columns].sum() <= 100 * NEGLIGIBLE_LOSS:
                 yield _without_entries(coordinates, x, free, [k], columns)
+    # Beside a variance near zero, a correlation can turn to ±1 at no loss, if the other effect keeps its variance.
+    faint = (np.diag(losses) < _FAINT_LOSS) & (np.diag(root) != 0)
+    for k in np.flatnonzero(np.diag(root)).tolist():
+        if (carried := np.linalg.norm(root[k, :k][faint[:k]])) > 0:
+            turned = root.copy()
+            turned[k, :k][faint[:k]] *= np.hypot(carried, root[k, k]) / carried
+            yield _without_entries(coordinates, coordinates.with_root(x, turned), free, [k], k)
 
 
 def _without_entries(
