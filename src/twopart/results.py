@@ -209,10 +209,10 @@ class Result(Generic[E]):
 
     def report(self, path: str | PathLike[str], *, title: str = "", level: float = 0.95, time: Any = None) -> None:
         """Write one HTML file of methods, tables, plots and checks, without rows or ids. `time` is as in `check`."""
-        from twopart.files.saving import _without_ids
+        from twopart.files.saving import without_ids
         from twopart.output.report import write_report
 
-        notes = tuple(_without_ids(note, self._estimate.spec) for note in self.notes)
+        notes = tuple(without_ids(note, self._estimate.spec) for note in self.notes)
         write_report(replace(self._estimate, notes=notes), self._rows, path, title, level, time)
 
     def second_stage(self, formula: str, data: Any, family: str = "linear") -> "SecondStage":

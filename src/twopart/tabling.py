@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from twopart.analysis.comparison import _labels
+from twopart.analysis.comparison import result_names
 from twopart.errors import InputError
 from twopart.output.side_by_side import Style, side_by_side
 from twopart.output.table import Table
@@ -35,5 +35,5 @@ def table(
         raise InputError("table takes fits or posteriors, one in each argument: table(a, b) or table(*fits).")
     shown = (show,) if isinstance(show, str) else show
     style = Style(show=shown, level=level, digits=digits, stars=stars, labels=labels or {}, title=str(title))
-    estimates = zip(_labels(names, len(results)), (result._estimate for result in results), strict=True)
+    estimates = zip(result_names(names, len(results)), (result._estimate for result in results), strict=True)
     return Table(side_by_side(dict(estimates), style))

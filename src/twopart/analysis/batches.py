@@ -11,7 +11,7 @@ from twopart.analysis.regressions import Regressions
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, describe_sample
 from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, inputs, mean_column, parse
-from twopart.spec.matrices import _predictors, matrices, prepare
+from twopart.spec.matrices import matrices, predictor_expressions, prepare
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 from twopart.spec.table import Table
@@ -61,7 +61,7 @@ def chosen_rows(estimate: Estimate, fitted: Rows | None, data: Any, purpose: str
 
 def covariates(spec: Specification) -> list[str]:
     """The columns of `Rows.frame` that a row's predictors are computed from."""
-    roots = [parse(text) for text in _predictors(spec)]
+    roots = [parse(text) for text in predictor_expressions(spec)]
     means = {mean_column(call): call for call in calls(roots).values() if function_name(call) in SUBJECT_CALLS}
     return [name for name in dict.fromkeys([*inputs(roots), *means]) if name in spec.kinds]
 

@@ -46,7 +46,7 @@ class Check:
 
 
 def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -> Check:
-    critical, order, random = critical_value(level), _time_order(rows, time), generator(seed)
+    critical, order, random = critical_value(level), time_order(rows, time), generator(seed)
     found = _against_simulations(estimate, rows, level, random)
     residuals = uniform_residuals(estimate, rows, random)
     neighbours = rows.subject[order[1:]] == rows.subject[order[:-1]]
@@ -64,7 +64,7 @@ def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -
     return Check(frame, advice.in_words(estimate, frame, level, time is None))
 
 
-def _time_order(rows: Rows, time: Any) -> np.ndarray:
+def time_order(rows: Rows, time: Any) -> np.ndarray:
     """The rows by subject and then by time, without those whose time is missing."""
     if time is None:
         return np.arange(len(rows.y))

@@ -28,7 +28,7 @@ class _Entry(Generic[E]):
 
 
 def compare(results: Sequence[tuple[Estimate, Rows | None]], names: Sequence[str] | None = None) -> pd.DataFrame:
-    labels = _labels(names, len(results))
+    labels = result_names(names, len(results))
     entries: list[_Entry[Any]] = [_Entry(name, *result) for name, result in zip(labels, results, strict=True)]
     for entry in entries[1:]:
         _check_comparable(entries[0], entry)
@@ -36,7 +36,7 @@ def compare(results: Sequence[tuple[Estimate, Rows | None]], names: Sequence[str
     return pd.DataFrame(lines, index=pd.Index(labels, name="model"))
 
 
-def _labels(names: Sequence[str] | None, count: int) -> list[str]:
+def result_names(names: Sequence[str] | None, count: int) -> list[str]:
     if names is None:
         return [f"model {number}" for number in range(1, count + 1)]
     labels = [str(name) for name in names] if np.iterable(names) and not isinstance(names, str) else []

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from twopart.engine.lanes import VECTOR, WIDTH, broadcast, lanes_type

@@ -30,7 +30,7 @@ def save(estimate: Estimate, rows: Rows | None, path: FilePath) -> None:
     """Without `rows`, the file holds neither rows nor subject ids."""
     estimate = replace(estimate, spec=_self_contained(estimate.spec))
     if rows is None:
-        estimate = replace(estimate, notes=tuple(_without_ids(note, estimate.spec) for note in estimate.notes))
+        estimate = replace(estimate, notes=tuple(without_ids(note, estimate.spec) for note in estimate.notes))
     check_estimate(estimate)  # better to learn now than on loading, when the result is gone
     encoder = Encoder()
     record = {
@@ -70,7 +70,7 @@ def _is_json(value: Any) -> bool:
     return True
 
 
-def _without_ids(note: str, spec: Specification) -> str:
+def without_ids(note: str, spec: Specification) -> str:
     """A note names subjects in brackets, after their column: (id 7, 12 and 31)."""
     return re.sub(rf" \({re.escape(spec.subject)} .*\)(?=[,.;:])", "", note, flags=re.DOTALL) if spec.subject else note
 

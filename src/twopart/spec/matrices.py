@@ -46,7 +46,7 @@ def matrices(spec: Specification, frame: pd.DataFrame, context: Mapping[str, Any
     A row's values depend on that row alone: lags and subject means are read from their derived columns.
     """
     table = Table(frame)
-    roots = [parse(text) for text in _predictors(spec)]
+    roots = [parse(text) for text in predictor_expressions(spec)]
     derived = spec.kinds.keys() - set(spec.variables)
     means = [mean_column(call) for call in calls(roots, derived).values() if function_name(call) in SUBJECT_CALLS]
     needed = [name for name in (*names(roots, derived), *lags(roots, derived), *means) if name in spec.kinds]
@@ -79,7 +79,7 @@ def prepare(
     column named as a lag, such as `lag(x, day)`, stands for that lag. Without `need_response`, `y` is NaN,
     only lags need the subject column, and weights are read only if `weighted`.
     """
-    table, predictors = Table(data), _predictors(spec)
+    table, predictors = Table(data), predictor_expressions(spec)
     roots = [parse(text) for text in [spec.response_expression] * need_response + predictors]
     supplied = [name for name in spec.kinds if name not in spec.variables and name in table]
     needed = [name for name in names(roots, skip=supplied) if name in spec.kinds]
@@ -107,7 +107,7 @@ def prepare(
     )
 
 
-def _predictors(spec: Specification) -> list[str]:
+def predictor_expressions(spec: Specification) -> list[str]:
     products = [product for design in spec.designs.values() for product in design.products]
     products += [effect.product for effect in spec.effects]
     offsets = [text for design in spec.designs.values() for text in design.offsets]
@@ -146,7 +146,7 @@ class _Builder:
     def __init__(self, spec: Specification, table: Table, values: Evaluator) -> None:
         self._codings, self._table, self._n = spec.codings, table, values.n
         # Splines cannot be evaluated on no rows.
-        self._values = {text: self._evaluate(text, values) for text in _predictors(spec) if values.n}
+        self._values = {text: self._evaluate(text, values) for text in predictor_expressions(spec) if values.n}
 
     def matrix(self, products: Sequence[Product]) -> np.ndarray:
         transposed = np.ones((len(products), self._n))
