@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import twopart as tp
 from studies.simulation import DIARY, Scenario
 from twopart.engine import block
-from twopart.estimation import chunks
+from twopart.estimation import chunks, maximum
 from twopart.estimation.likelihood import UserLikelihood
 
 SCENARIO = Scenario(DIARY, subjects=150, occasions=(1, 9))
@@ -75,3 +76,14 @@ def test_more_outer_nodes_do_not_coarsen_the_inner_rule():
         rule = likelihood.blocks[0].rule(np.array([[outer, outer, 6]]), likelihood.rules[0].modes)
         values.append(likelihood.blocks[0].scores(parameters, rule)[0][0, -1])
     assert np.ptp(values, axis=0).sum() < 2e-5
+
+
+def test_no_switch_of_rule_reaches_the_standard_errors(monkeypatch):
+    # At this maximum several outer nodes lie on the weights at which their inner rules change.
+    data = tp.datasets.leisure(300, seed=3).sample(frac=1, random_state=1).reset_index(drop=True)
+    data = data.assign(age=data["age"].mask(data.index % 97 == 0), hours=np.ceil(2 * data["hours"]) / 2)
+    formula, between = "hours ~ within(weekend) + center(age) + (1 | id)", {"amount": "~ female"}
+    model = tp.Model(formula, data, scale="~ female + (1 | id)", between=between)
+    errors = model.fit().bse
+    monkeypatch.setattr(maximum, "_BUDGET_SHARE", 0.002)
+    np.testing.assert_allclose(errors, model.fit().bse, rtol=0.005)

@@ -66,7 +66,7 @@ def test_subjects_that_span_files(client, diary, tmp_path):
     data = diary.assign(hours=np.ceil(2 * diary["hours"]) / 2, id="p" + diary["id"].astype(str))
     for day, rows in data.groupby(data["day"] // 3):
         rows.to_csv(tmp_path / f"days-{day}.csv", index=False)
-    arguments = FULL | {"between": {"amount": "~ female"}, "family": "gamma"}
+    arguments = FULL | {"between": {"amount": "~ female"}}
     model, expected = (
         tp.Model(data=dd.read_csv(tmp_path / "*.csv"), **arguments),
         tp.Model(data=data, **arguments).fit(),

@@ -22,6 +22,7 @@ _FIRST_MOMENT = MAX_EFFECTS
 # Relative to the mean weight of the outer nodes. Otherwise, the more of them, the coarser every inner rule.
 _FULL_RULE_LOG_WEIGHT = -1.5
 _LOG_ERROR_PER_LEVEL = 1.4
+_LOG_MARGIN_FOR_DIFFERENCES = 6.0
 
 
 @inline
@@ -212,6 +213,9 @@ def integrate(pack: Pack, levels: np.ndarray, mode: Table, most_steps: int) -> t
             directions[row, k] = 1.0 if row == pack.amount_stop + k else 0.0
 
     total, log_nodes = splat(0.0), np.log(gaussian.node_count(levels, 0, 0, pack.amount_stop))
+    if most_steps == 1:
+        # The gradient is being differenced, and would jump wherever a level is dropped. This drops none that matter.
+        log_nodes += _LOG_MARGIN_FOR_DIFFERENCES
     for scale_node in range(gaussian.node_count(levels, 0, 0, pack.scale_stop)):
         log_outer = gaussian.place(posterior, 0, pack.scale_stop, levels, 0, 0, scale_node, u) - height
         set_scale(pack, u)

@@ -126,6 +126,8 @@ def _updated(covariance: np.ndarray, moved: np.ndarray, turned: np.ndarray) -> n
 
 def observed_information(objective: Objective, position: Position) -> np.ndarray:
     """Minus the Hessian, by differences of the gradient."""
+    # The rule for differences is not quite the one that led here.
+    position = Position(position.x, objective(position.x), position.covariance)
     information = _measured(objective, position)
     if not np.isfinite(information).all():
         return information
