@@ -9,6 +9,7 @@ import pytest
 from scipy import special
 
 import twopart as tp
+from twopart.estimation import maximum
 
 CASES = [
     "rand_cross_section",
@@ -81,3 +82,12 @@ def test_identical_amounts_are_named_where_the_plain_density_runs_away(shared):
     data = pd.read_csv(shared / "data" / "openplay_timeuse.csv")
     with pytest.raises(tp.FitError, match=r'identical within \d+ subjects \(id .*rounding="auto"'):
         tp.Model("work_min ~ weekend + (1 | id)", data, scale="~ (1 | id)", rounding=0).fit()
+
+
+@pytest.mark.parametrize("outcome", ["gaming_min", "work_min"])
+def test_errors_hold_where_many_subjects_report_the_same_rounded_amount(shared, monkeypatch, outcome):
+    data = tp.read(shared / "data" / "openplay_timeuse.csv")
+    model = tp.Model(f"{outcome} ~ weekend + age + (1 | id)", data, scale="~ weekend + (1 | id)")
+    errors = model.fit().bse
+    monkeypatch.setattr(maximum, "_BUDGET_SHARE", 0.01)
+    np.testing.assert_allclose(errors, model.fit().bse, rtol=0.01)

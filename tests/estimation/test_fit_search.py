@@ -8,6 +8,7 @@ import twopart as tp
 from studies import rounding, stress
 from twopart.estimation import climbing, maximum, restarts
 from twopart.estimation.climbing import Position
+from twopart.estimation.information import observed_information
 from twopart.estimation.likelihood import Evaluation
 
 
@@ -34,7 +35,7 @@ def test_a_flat_direction_across_the_axes_is_measured_as_flat():
     def bent(x, *, outer=False, finer=False):
         return Evaluation(0.0, -information @ x + 2e4 * axes[:, 1:] @ (x @ axes[:, 1:]) ** 2)
 
-    found = climbing.observed_information(bent, Position(np.zeros(4), bent(np.zeros(4)), np.eye(4)))
+    found = observed_information(bent, Position(np.zeros(4), bent(np.zeros(4)), np.eye(4)))
     assert abs(np.linalg.eigvalsh(found)[0]) < climbing.FLAT / 100
 
 

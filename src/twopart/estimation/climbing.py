@@ -15,9 +15,7 @@ from twopart.estimation.likelihood import Evaluation
 FLAT = 1e-2
 _LONGEST_STEP = 2.0
 _HALVINGS = 12
-_WEAK = 100 * FLAT
 _LARGEST_VARIANCE = 1e5
-_LONGEST_DIFFERENCE = 2e-4
 
 
 class Objective(Protocol):
@@ -122,38 +120,3 @@ def _updated(covariance: np.ndarray, moved: np.ndarray, turned: np.ndarray) -> n
         variances, axes = np.linalg.eigh(covariance)
         covariance = axes * np.clip(np.abs(variances), 1e-15 * _LARGEST_VARIANCE, _LARGEST_VARIANCE) @ axes.T
     return covariance
-
-
-def observed_information(objective: Objective, position: Position) -> np.ndarray:
-    """Minus the Hessian, by differences of the gradient."""
-    # The rule for differences is not quite the one that led here.
-    position = Position(position.x, objective(position.x), position.covariance)
-    information = _measured(objective, position)
-    if not np.isfinite(information).all():
-        return information
-    # A weak direction that lay across the axes is lost in the error of the strong ones: measure along it.
-    curvatures, axes = np.linalg.eigh(information)
-    weak = axes[:, curvatures < _WEAK]
-    if not weak.size:
-        return information
-    errors = (
-        _gradient_changes(objective, position, weak, np.full(weak.shape[1], _LONGEST_DIFFERENCE)) - information @ weak
-    )
-    within = weak.T @ errors
-    return information + errors @ weak.T + weak @ errors.T - weak @ (within + within.T) @ weak.T / 2
-
-
-def _gradient_changes(objective: Objective, position: Position, axes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The information times `axes`."""
-    changes = [position.at.gradient - objective(position.x + step).gradient for step in (axes * lengths).T]
-    return np.array(changes).T / lengths
-
-
-def _measured(objective: Objective, position: Position) -> np.ndarray:
-    """The information, from differences along the axes of the current guess."""
-    variances, axes = np.linalg.eigh(position.covariance)
-    lengths = np.minimum(2e-3 * np.sqrt(np.maximum(variances, 1e-20)), _LONGEST_DIFFERENCE)
-    rotated = axes.T @ _gradient_changes(objective, position, axes, lengths)
-    # Each entry is measured twice. The longer step, along the flatter axis, measures it with less noise.
-    weights = np.maximum(variances, 1e-20)[None, :] + np.zeros_like(rotated)
-    return axes @ ((rotated * weights + (rotated * weights).T) / (weights + weights.T)) @ axes.T

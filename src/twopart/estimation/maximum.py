@@ -9,6 +9,7 @@ from twopart.estimation.boundaries import NEGLIGIBLE_LOSS, nearest_boundary
 from twopart.estimation.climbing import FLAT, Position
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.diagnosis import no_maximum, watch_for_runaway
+from twopart.estimation.information import information_of
 from twopart.estimation.likelihood import Evaluation, error_allowed
 
 _ROUNDS = 20
@@ -104,7 +105,9 @@ def _finish(objective: Restricted, position: Position) -> Peak:
     coordinates = objective.coordinates
     likelihood = coordinates.likelihood
     allowed = error_allowed(likelihood.spec, likelihood.subjects)
-    allowed_shift = 0.01 if likelihood.subjects <= 10_000 else 0.1
+    promised_shift = 0.02 if likelihood.subjects <= 10_000 else 0.2
+    # With rounding the same error, over the width of the differences, is that of the information.
+    allowed_shift = promised_shift / (6 if likelihood.spec.rounding.steps else 2)
     budget, noise = _BUDGET_SHARE * allowed, 0.1 * allowed + 1e-13 * abs(position.at.value)
 
     position, error = _refine(objective, position, budget)
@@ -124,8 +127,8 @@ def _finish(objective: Restricted, position: Position) -> Peak:
         accurate = gap <= allowed / 2 and change @ position.covariance @ change <= allowed_shift**2
         may_tighten = error <= budget and tightenings < _MOST_TIGHTENINGS
         if accurate or not may_tighten or position.squared_distance > 100 * _LAST_SQUARED_STEP:
-            with likelihood.smooth_near(coordinates.parameters(objective.expand(position.x))):
-                information = climbing.observed_information(objective, position)
+            parameters = coordinates.parameters(objective.expand(position.x))
+            information = information_of(likelihood, parameters, objective, position)
             if not np.isfinite(information).all():
                 break
             position = replace(position, covariance=climbing.safe_inverse(information))
@@ -136,7 +139,7 @@ def _finish(objective: Restricted, position: Position) -> Peak:
                 # The finer rule's value and gradient are at hand, and better.
                 step = _curved_step(information, finer.gradient)
                 value = finer.value + 0.5 * step @ finer.gradient
-                accurate = gap <= allowed and change @ position.covariance @ change <= (2 * allowed_shift) ** 2
+                accurate = gap <= allowed and change @ position.covariance @ change <= promised_shift**2
                 return Peak(objective.expand(position.x + step), objective.free, value, information, gap, accurate)
             # The first round without a gain still gets the benefit of the fresh information.
             stalls = 0 if position.at.value > before.at.value + noise / 10 else stalls + 1

@@ -9,6 +9,7 @@ from twopart.estimation.bayes.bends import Bend, Bounds, Stretch
 from twopart.estimation.bayes.prior import Prior
 from twopart.estimation.climbing import Position
 from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.information import information_of
 from twopart.estimation.likelihood import Evaluation
 from twopart.estimation.start import start_values
 
@@ -73,8 +74,7 @@ def find_mode(density: Density, budget: float, watch: Callable[[np.ndarray], Non
     def settle(position: Position) -> Position:
         for _ in range(4):
             position = climb(position, 0.01)
-            with likelihood.smooth_near(density.parameters(position.x)):
-                information = climbing.observed_information(density, position)
+            information = information_of(likelihood, density.parameters(position.x), density, position)
             position = Position(position.x, position.at, climbing.safe_inverse(np.nan_to_num(information)))
             if position.squared_distance < 0.5:
                 break

@@ -1,0 +1,68 @@
+"""The observed information: minus the Hessian, by differences of the gradient."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+
+import numpy as np
+
+from twopart.estimation.climbing import FLAT, Objective, Position
+from twopart.estimation.likelihood import Likelihood
+
+_WEAK = 100 * FLAT
+# Steps, in standard errors and at most in the coordinates' own units.
+_SHORT_STEP, _LONGEST_SHORT_STEP = 2e-3, 2e-4
+_WIDE_STEP, _LONGEST_WIDE_STEP = 0.3, 1e-2
+
+
+def information_of(
+    likelihood: Likelihood, parameters: np.ndarray, objective: Objective, position: Position
+) -> np.ndarray:
+    """For an `objective` made of `likelihood`, whose `parameters` are those at `position`.
+
+    With rounded amounts the gradient's error, though small, ripples as nodes cross the edges of the intervals of
+    subjects who hardly vary. Short differences would measure that ripple, so there they are wide.
+    """
+    smooth = partial(likelihood.smooth_near, parameters)
+    return observed_information(objective, position, smooth, wide=bool(likelihood.spec.rounding.steps))
+
+
+def observed_information(
+    objective: Objective,
+    position: Position,
+    smooth: Callable[[], AbstractContextManager[None]] = nullcontext,
+    *,
+    wide: bool = False,
+) -> np.ndarray:
+    """Differences run along the axes of the current guess. Short ones are taken inside `smooth`."""
+
+    def short_changes(axes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        with smooth():
+            here = objective(position.x).gradient
+            return np.array([here - objective(position.x + step).gradient for step in (axes * lengths).T]).T / lengths
+
+    def wide_changes(axes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        behind, ahead = (
+            [objective(position.x + side * step).gradient for step in (axes * lengths).T] for side in (-1, 1)
+        )
+        return (np.array(behind) - np.array(ahead)).T / (2 * lengths)
+
+    variances, axes = np.linalg.eigh(position.covariance)
+    variances = np.maximum(variances, 1e-20)
+    if wide:
+        rotated = axes.T @ wide_changes(axes, np.minimum(_WIDE_STEP * np.sqrt(variances), _LONGEST_WIDE_STEP))
+    else:
+        rotated = axes.T @ short_changes(axes, np.minimum(_SHORT_STEP * np.sqrt(variances), _LONGEST_SHORT_STEP))
+    # Each entry is measured twice. The longer step, along the flatter axis, measures it with less noise.
+    information = axes @ ((rotated * variances + (rotated * variances).T) / (variances + variances[:, None])) @ axes.T
+    if not np.isfinite(information).all():
+        return information
+
+    # A weak direction that lay across the axes is lost in the error of the strong ones: measure along it.
+    curvatures, axes = np.linalg.eigh(information)
+    weak = axes[:, curvatures < _WEAK]
+    if not weak.size:
+        return information
+    errors = short_changes(weak, np.full(weak.shape[1], _LONGEST_SHORT_STEP)) - information @ weak
+    within = weak.T @ errors
+    return information + errors @ weak.T + weak @ errors.T - weak @ (within + within.T) @ weak.T / 2
