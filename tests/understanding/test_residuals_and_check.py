@@ -110,3 +110,12 @@ def test_the_check_notices_that_the_lognormal_misses_medical_spending(shared, ef
     assert "smearing=True" in str(check)
     assert fit.predict(kind="amount").estimate[data.meddol > 0].mean() < 200
     assert fit.predict(kind="amount", smearing=True).estimate[data.meddol > 0].mean() == pytest.approx(220, rel=0.03)
+
+
+def test_a_pass_outside_its_range_is_marked_as_doubtful():
+    check = tp.Model("hours ~ weekend + (1 | id)", tp.datasets.leisure(100), scale="~ (1 | id)").fit().check(level=0.1)
+    frame = check.frame
+    doubtful = int((frame.ok & ((frame.observed < frame.low) | (frame.observed > frame.high))).sum())
+    assert doubtful > 0
+    assert f"with doubt about {doubtful}" in str(check)
+    assert sum(line.startswith("?") for line in str(check).splitlines()) == doubtful

@@ -26,15 +26,18 @@ _WIDTH = 100
 def in_words(estimate: Estimate, frame: pd.DataFrame, level: float, in_given_order: bool) -> str:
     spec, failed = estimate.spec, int((~frame["ok"]).sum())
     verdict = f"is off in {failed} of" if failed else "passes all"
-    lines = [f"The model {verdict} {counted(len(frame), 'check')}.", ""]
+    doubtful = frame["ok"] & ~frame["observed"].between(frame["low"], frame["high"])
+    doubts = f", with doubt about {doubtful.sum()}" if doubtful.any() else ""
+    lines = [f"The model {verdict} {counted(len(frame), 'check')}{doubts}.", ""]
     for name, (observed, predicted, low, high, ok) in zip(frame.index, frame.to_numpy(), strict=True):
         observed, predicted, low, high = (_number(name, value) for value in (observed, predicted, low, high))
-        lines.append(
-            f"{'ok ' if ok else 'OFF'}  {_TITLES[name]}: {observed} observed, {predicted} predicted ({low} to {high})."
-        )
+        mark = "?  " if doubtful[name] else "ok " if ok else "OFF"
+        lines.append(f"{mark}  {_TITLES[name]}: {observed} observed, {predicted} predicted ({low} to {high}).")
         if not ok:
             lines += textwrap.wrap(_what_to_try(spec, name), _WIDTH, initial_indent=" " * 5, subsequent_indent=" " * 5)
     notes = f"In brackets is where {level * 100:g}% of data sets from this model would fall."
+    if doubtful.any():
+        notes += " A ? is outside that range, but by too little to rule out chance or to matter for certain."
     if (upper := restriction(estimate)) is not None:
         notes += f" Amounts are capped at {upper:g}."
     if spec.arguments.cluster not in (None, spec.subject):
