@@ -153,6 +153,19 @@ def large(*cases: Literal["million", "growth"], subjects: PositiveInt | None = N
     benchmark(list(cases or ("million", "growth")), subjects)
 
 
+@app.command
+def features(*cases: Literal["30", "1000", "100000", "fitbit", "openplay"], data: Path = Data.data) -> None:
+    """Time each feature, through Python and the command line.
+
+    Args:
+        cases: Numbers of simulated subjects, or real data. By default all.
+        data: The folder of data files.
+    """
+    from benchmarks.features import CASES, benchmark
+
+    benchmark(list(cases or CASES), data)
+
+
 if __name__ == "__main__":
     try:
         app()

@@ -33,3 +33,9 @@ def test_a_large_fit_is_measured_beside_its_targets():
     assert done.returncode == 0, done.stderr
     assert "(4,000: met)" in done.stdout
     assert "not 1,000" in done.stdout
+
+
+def test_every_feature_is_timed():
+    done = run("benchmarks", "features", "30")
+    assert done.returncode == 0, done.stderr
+    assert all(f"| {feature} " in done.stdout for feature in ("marginal_effects", "sample", "`twopart predict`"))

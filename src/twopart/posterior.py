@@ -64,13 +64,13 @@ class Posterior(Result[Chains]):
         """
         from twopart.output.inference_data import to_arviz
 
-        if self._estimate.spec.sampling_design:
+        if self._estimate.spec.clustered:
             return to_arviz(self._estimate, pd.Index([]), None)
         rows = self._need_rows("to_arviz()")
         return to_arviz(self._estimate, rows.labels, loo.subject_loglike(self._estimate, rows))
 
     def _to_save(self) -> Chains:
         """With what LOO needs, so that it still works without the rows."""
-        if self._estimate.left_out is None and self._rows is not None and not self._estimate.spec.sampling_design:
+        if self._estimate.left_out is None and self._rows is not None and not self._estimate.spec.clustered:
             self._estimate = replace(self._estimate, left_out=loo.left_out(self._estimate, self._rows))
         return self._estimate

@@ -240,5 +240,10 @@ def test_identical_amounts_are_named():
 
 
 def test_clustering_is_not_ignored():
-    with pytest.raises(tp.InputError, match=r"too narrow. Add \(1 \| id\)"):
-        tp.Model("y ~ day", DATA, subject="id").sample()
+    model, intercept = tp.Model("y ~ day", DATA, subject="id"), ("amount", "Intercept")
+    posterior, clustered = model.sample(seed=1), model.fit().bse[intercept]
+    assert clustered > 1.3 * tp.Model("y ~ day", DATA).fit().bse[intercept]
+    assert posterior.bse[intercept] == pytest.approx(clustered, rel=0.1)
+    assert "clustering by id" in posterior.notes[0]
+    with pytest.raises(tp.InputError, match="clustered"):
+        posterior.loo()

@@ -1,5 +1,7 @@
 """Write a fit and a posterior of simulated data in today's format, with figures to check them by.
 
+The fit keeps its rows, so that their format is covered too.
+
 Run this once for each new format version, and keep the older files: the tests load them all.
 """
 
@@ -22,7 +24,7 @@ def main():
     model = tp.Model(formula, data, scale="~ (1 | id)", between={"amount": "~ gender"}, upper=48)
     for kind, result in {"fit": model.fit(), "posterior": model.sample(draws=400, chains=2, seed=1)}.items():
         path = Path(__file__).with_name(f"{kind}-{VERSION}.twopart")
-        result.save(path)
+        result.save(path, rows=kind == "fit")
         predicted = result.predict(pd.DataFrame(NEW_ROWS))["estimate"]
         figures = {"params": list(result.params), "bse": list(result.bse), "new": NEW_ROWS, "mean": list(predicted)}
         path.with_suffix(".json").write_text(json.dumps(figures) + "\n")

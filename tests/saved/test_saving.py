@@ -82,6 +82,8 @@ def test_files_of_every_version_load(file, tmp_path):
     assert list(result.params) == expected["params"]
     assert list(result.bse) == pytest.approx(expected["bse"])
     assert list(result.predict(pd.DataFrame(expected["new"]))["estimate"]) == pytest.approx(expected["mean"], rel=0.003)
+    if isinstance(result, tp.Fit):
+        assert len(result.predict(scope="subject")) == result.nobs
     result.save(tmp_path / "again")
     assert_same(result._estimate, tp.load(tmp_path / "again")._estimate)
 

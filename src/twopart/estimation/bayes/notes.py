@@ -5,24 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from twopart.errors import FitError, InputError
+from twopart.errors import FitError
 from twopart.estimation.bayes.density import Density
 from twopart.estimation.diagnosis import identical_amounts_advice, subjects_with_identical_amounts
 from twopart.estimation.estimate import describe_sample
 from twopart.estimation.problem import Problem, separation_of
-from twopart.spec.specification import INTERCEPT, Specification
+from twopart.spec.specification import INTERCEPT
 from twopart.wording import counted, listed
 
 _RUNAWAY_SCALE_SD = 12.0
-
-
-def check_not_clustered(spec: Specification) -> None:
-    if spec.clustered and not spec.sampling_design:
-        raise InputError(
-            f"Without random effects a posterior would treat the rows of one {spec.subject} as independent, and its "
-            f"intervals would be too narrow. Add (1 | {spec.subject}) to the formula, or use fit(), which clusters its "
-            "standard errors. If the rows are independent, leave out subject=."
-        )
 
 
 def _unbounded_subjects(problem: Problem) -> list[str]:
@@ -47,7 +38,8 @@ def runaway_watch(density: Density) -> Callable[[np.ndarray], None]:
 
 def data_notes(problem: Problem) -> list[str]:
     found = []
-    if design := problem.spec.sampling_design:
+    if problem.spec.clustered:
+        design = problem.spec.sampling_design or f"clustering by {problem.spec.subject}"
         sample = describe_sample(problem.spec, problem.chunks.sharded)
         found.append(
             f"The draws are widened by a sandwich adjustment, to allow for the {design}. It is a large-sample "

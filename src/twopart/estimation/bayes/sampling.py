@@ -63,7 +63,6 @@ class Settings:
 def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> Chains:
     chunks = Chunks(spec, rows)
     check_identified(chunks)
-    notes.check_not_clustered(spec)
     problem = make_problem(chunks, separate=False)
     prior, words, prior_notes = choose_prior(problem, priors)
     seed = secrets.randbits(32) if settings.seed is None else int(settings.seed)
@@ -107,7 +106,7 @@ class _Run:
         # The bar counts the kept draws from the start, so that it does not fill up during warm-up.
         bar.extend(settings.draws * settings.chains)
         mode, covariance = find_mode(density, self._quadrature.budget, watch)
-        self._bar, adjusted = bar, self._problem.spec.sampling_design
+        self._bar, adjusted = bar, self._problem.spec.clustered
         self._widening = sandwich.widening(density, mode, covariance) if adjusted else None
         self._runner = Runner(density, mode, covariance, settings.chains, seed, on_draw, bar.extend)
         self._quadrature.tighten(self._runner.warm_up(), self._runner.whitening.centre)
