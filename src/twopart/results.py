@@ -35,6 +35,10 @@ class Result(Generic[E]):
     def __init__(self, estimate: E, rows: Rows | None) -> None:
         self._estimate, self._rows = estimate, rows
 
+    def __repr__(self) -> str:
+        arguments, state = self._estimate.spec.arguments, "" if self.converged else ", NOT CONVERGED"
+        return f"<twopart.{type(self).__name__} {arguments.formula!r}, {arguments.family}, {self.nobs:,} rows{state}>"
+
     @property
     def params(self) -> pd.Series:
         """The estimates, indexed by (part, term). What cannot be estimated is NaN."""

@@ -136,3 +136,8 @@ def test_numbers_keep_their_digits_at_any_size(power):
 def test_rounding_never_misleads():
     assert number(-1e-7) == "0.000"
     assert [percent(share) for share in (0, 1e-5, 0.5, 1 - 1e-5)] == ["0.0%", "under 0.1%", "50.0%", "over 99.9%"]
+
+
+def test_a_bare_result_says_what_it_is():
+    fit = tp.Model("hours ~ weekend", tp.datasets.tv(20)).fit()
+    assert repr(fit) == f"<twopart.Fit 'hours ~ weekend', lognormal, {fit.nobs} rows>"
