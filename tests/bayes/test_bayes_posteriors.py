@@ -191,7 +191,7 @@ MODELS = {
     "one part": lambda: tp.Model(FORMULA, DATA[DATA.y > 0], occurrence=False, scale=RANDOM_SCALE),
     "no random effects": lambda: tp.Model("y ~ day", DATA),
     "aliased": lambda: tp.Model("y ~ x + I(2 * x) + (1 | id)", DATA, between={"amount": "~ x + I(2 * x)"}),
-    "long series": lambda: tp.Model(FORMULA, Scenario(DIARY, 24, (300, 300)).simulate(1), scale=RANDOM_SCALE),
+    "long series": lambda: tp.Model(FORMULA, Scenario(DIARY, 80, (300, 300)).simulate(1), scale=RANDOM_SCALE),
 }
 
 

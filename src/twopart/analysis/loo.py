@@ -59,7 +59,7 @@ def left_out(estimate: Chains, rows: Rows) -> np.ndarray:
 
 def leave_one_out(estimate: Chains, rows: Rows | None) -> Loo:
     if estimate.spec.clustered:
-        design = estimate.spec.why_no_ratio
+        design = estimate.spec.sampling_design or estimate.spec.why_no_ratio
         raise InputError(f"LOO does not allow for {design}. Compare the models' fits by cross_validate(), which does.")
     found = estimate.left_out
     if found is None:

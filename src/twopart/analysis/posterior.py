@@ -67,7 +67,7 @@ def diagnostics(estimate: Chains) -> list[tuple[str, str]]:
 def prior_sensitivity(estimate: Chains) -> pd.DataFrame:
     """Each mean under wider and narrower priors, by reweighting the draws, and its shift in posterior SDs."""
     if estimate.spec.clustered:
-        design = estimate.spec.why_no_ratio
+        design = estimate.spec.sampling_design or estimate.spec.why_no_ratio
         raise InputError(
             f"Draws that were widened to allow for {design} cannot be reweighted. Sample again with other priors."
         )
