@@ -108,7 +108,7 @@ def _histograms(axes: Axes, observed: Values, simulated: list[Values], edges: np
     band = axes.stairs(high, edges, baseline=low, fill=True, color=PALE)
     median = axes.stairs(middle, edges, baseline=None, color=BLUE)
     (points,) = axes.plot((edges[:-1] + edges[1:]) / 2, _shares(observed, edges), "o", color=ORANGE, markersize=4)
-    axes.set_ylim(0, 1.08 * max(high.max(), np.max(points.get_ydata())))
+    axes.set_ylim(0, 1.08 * max(high.max(), _shares(observed, edges).max()))
     return [points, median, band]
 
 
