@@ -104,6 +104,31 @@ def test_ids_that_are_equal_as_numbers_stay_apart(read, pair, rows_before):
     assert tuple(frame["id"][-2:]) == pair
 
 
+@pytest.mark.parametrize("other", ["0", "-99", "0.5", "-1.5", "1234.5", "1.01", "1.10001"])
+@pytest.mark.parametrize("pair", [("1.1", "1.10"), ("0.1", "0.10"), ("-2.3", "-2.30"), ("1E1", "10")])
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_ids_stay_apart_whatever_else_their_column_holds(read, pair, other, marks):
+    ids = ["0", other, *pair] * 3
+    text = "id y\n" + "".join(f"{each} 2.5\n" for each in ids)
+    with pytest.warns(UserWarning, match="kept as text"):
+        frame = read(text.replace(" ", marks[0]).replace(".", marks[1]))
+    assert frame["id"].tolist() == ids
+
+
+def test_a_column_kept_as_text_gives_the_same_model(read):
+    data = tp.datasets.leisure(40)[["id", "age_c", "hours"]].round(1)
+    lines = [
+        f"{id // 30}.{id % 30},{age:.{1 + k % 2}f},{y or 0:.{1 + (k % 2 and y % 1 > 0)}f}".replace(".00,", ".0,")
+        for k, (id, age, y) in enumerate(data.itertuples(index=False))
+    ]
+    with pytest.warns(UserWarning, match="kept as text"):
+        frame = read("\n".join(["id,age_c,hours", *lines]))
+    assert not any(map(pd.api.types.is_numeric_dtype, frame.dtypes))
+    clean, found = (tp.Model("hours ~ age_c + (1 | id)", each, rounding=0) for each in (data, frame))
+    params = clean.fit().params
+    assert found.loglike(params) == pytest.approx(clean.loglike(params), abs=1e-3)
+
+
 @pytest.mark.parametrize("digits", [17, 19, 20, 25])
 def test_long_ids_stay_apart(read, digits):
     ids = ["1" * (digits - 1) + last for last in "12"]
@@ -115,6 +140,12 @@ def test_amounts_may_be_spelled_two_ways(read):
         [1, 1, 2, 2],
         [0, 0, 1.5, 1.5],
     ]
+
+
+@pytest.mark.parametrize("texts", ["0 12.3 12.30 4.00", "-0.0 0.0 0.3", "0 1e+05 100000", "0.3 .3 -0.3 -.3"])
+def test_other_spellings_of_amounts(read, texts):
+    frame = read("id,y\n" + "".join(f"1,{text}\n" for text in texts.split()))
+    assert frame["y"].tolist() == list(map(float, texts.split()))
 
 
 def test_negative_amounts(read):

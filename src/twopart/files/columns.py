@@ -17,6 +17,9 @@ from twopart.files.numerals import CURRENCIES, MISSING, plain_number
 
 _USUAL_MARK = {",": ".", ";": ","}  # By separator.
 _MOST_LEVELS = 50  # With more, a column holds ids or free text.
+# What does not tell two spellings apart: .5 is 0.5 and 2.0 is 2. Among amounts, only leading zeros and 1E1 do.
+_OPTIONAL = re.compile(r"^0(?=\.)|\.0*$")
+_OPTIONAL_IN_AMOUNTS = re.compile(r"^(?!0\d|\d+[eE]\d).+")
 
 
 class _Cells:
@@ -115,23 +118,34 @@ def _numbers(column: _Cells, spellings: list[str | None], notes: list[str]) -> p
     if pair := _ids_that_would_merge(plain, values):
         notes.append(
             f"column {column.name!r} has both {pair[0]!r} and {pair[1]!r}. They may be different ids, "
-            "so it was kept as text. If they are one number, spell them alike."
+            "so it was kept as text. A model reads it as numbers where it needs them."
         )
         return column.spread(pd.Index(plain))
     return column.spread(values.astype(np.int64) if len(whole) and whole.all() else values)
 
 
 def _ids_that_would_merge(plain: list[str], values: np.ndarray) -> tuple[str, str] | None:
-    """Two spellings of one value, as 007 and 7. For 1.1 and 1.10, zeros or negatives rule out ids."""
-    measured = (values <= 0).any()
+    """Two spellings of one value, as 007 and 7, or 1.1 and 1.10."""
+    shared = np.flatnonzero(pd.Series(values).duplicated(keep=False))
+    if not len(shared):
+        return None
+    optional = _OPTIONAL_IN_AMOUNTS if _are_amounts(plain, values) else _OPTIONAL
     seen: dict[float, tuple[str, str]] = {}
-    for entry in np.flatnonzero(pd.Series(values).duplicated(keep=False)):
+    for entry in shared:
         text = plain[entry]
-        key = "".join(re.findall(r"^0+(?=\d)", text)) if measured else re.sub(r"^0(?=\.)|\.0*$", "", text)
+        key = optional.sub("", text.lstrip("-"))
         first_key, first_text = seen.setdefault(values[entry], (key, text))
         if key != first_key:
             return first_text, text
     return None
+
+
+def _are_amounts(plain: list[str], values: np.ndarray) -> bool:
+    """Ids can be 0 or -99 too, but they do not all fall on quarters, and none is written as 2.00.
+
+    Doubt goes the other way: a model reads text as numbers where it needs them, but cannot part merged ids.
+    """
+    return bool((values <= 0).any() and ((values % 0.25 == 0).all() or any(text.endswith(".00") for text in plain)))
 
 
 def _words(column: _Cells, notes: list[str]) -> pd.Series:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import warnings
+import zipfile
 from collections import Counter
 from importlib import import_module
 from itertools import islice
@@ -21,7 +22,7 @@ from twopart.files.layout import HEAD_ROWS, find_header, name_columns
 from twopart.files.numerals import MISSING, is_number
 
 _SEPARATORS = "\t;|, "  # In order of preference: commas and spaces also occur inside cells.
-_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # Imported late: some builds of Python lack one.
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*\r?$', re.IGNORECASE)
 # Before 3.1, pandas' default parser can be off in the last digits; from 3.1 on, the option is deprecated.
 _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
@@ -53,7 +54,7 @@ def read_delimited(file: Path, decimal: str | None, encoding: str | None, notes:
 def _contents(file: Path) -> bytes:
     suffix = file.suffix.lower()
     if suffix == ".zip":
-        with import_module("zipfile").ZipFile(file) as archive:
+        with zipfile.ZipFile(file) as archive:
             members = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
             if len(members) != 1:
                 raise InputError(f"the archive holds {len(members)} files. Unpack the one you want.")
@@ -162,11 +163,10 @@ def _spelling_matters(column: pd.Series, padded: bool) -> bool:
         return True
     if column.dtype.kind == "i":
         return padded
-    # Ids are positive, and neither 0.5 nor 1234.5 can be written with a thousands point.
-    fractions = np.abs(values[np.abs(values - np.rint(values)) > 0])
-    if (values <= 0).any() and ((fractions < 1) | (fractions > 1000)).any():
-        return False
-    return np.array_equal(values, values.round(4), equal_nan=True)
+    if np.array_equal(values, values.round(4), equal_nan=True):
+        return True
+    # With more decimals than that, only values that repeat can be ids such as 3.10001.
+    return np.array_equal(values, values.round(9), equal_nan=True) and 2 * column.nunique() <= len(column)
 
 
 def _check_rows(cells: pd.DataFrame, data: bytes, separator: str, width: int, notes: list[str]) -> None:
