@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 import twopart as tp
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.likelihood import Likelihood, UserLikelihood
+from twopart.files.encoding import Encoder
 from twopart.spec import numbers
 
 dd = pytest.importorskip("dask.dataframe")
@@ -52,9 +53,13 @@ def assert_close(ours, theirs):
         assert ours == (pytest.approx(theirs, rel=1e-10, abs=1e-12) if isinstance(ours, float) else theirs)
 
 
+def assert_same_specification(ours, theirs):
+    assert_close(Encoder().encode(ours), Encoder().encode(theirs))
+
+
 def assert_same_fit(fit, expected):
     """Subjects share nodes with other neighbours, so the two differ by their quadrature errors."""
-    assert_close(fit._estimate.spec.to_dict(), expected._estimate.spec.to_dict())
+    assert_same_specification(fit._estimate.spec, expected._estimate.spec)
     assert (fit._estimate.sample, fit.notes) == (expected._estimate.sample, expected.notes)
     assert fit._estimate.status == expected._estimate.status
     assert fit.llf == pytest.approx(expected.llf, abs=0.03 if fit._estimate.spec.rounding.steps else 0.003)
@@ -109,7 +114,7 @@ def test_everything_is_learned_from_the_whole(client, diary):
     )
     for formula in (f"hours ~ {terms} + (1 | id)", "hours ~ lag(hours, time) + (1 | id)"):
         ours, theirs = tp.Model(formula, spread(data, 4)), tp.Model(formula, data)
-        assert_close(ours._spec.to_dict(), theirs._spec.to_dict())
+        assert_same_specification(ours._spec, theirs._spec)
         assert (ours._sharded.count, ours._sharded.missing) == (len(theirs._rows.y), theirs._rows.missing)
     assert knots
     assert doubled

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from twopart.spec.finding_steps import find_rounding
 from twopart.spec.numbers import Numbers
+from twopart.spec.rounding.finding import find_rounding
 from twopart.spec.shards import Local
 
 RANDOM = np.random.default_rng(1)

@@ -1,8 +1,11 @@
 """A small diary, and shorthands for the tests of formulas and designs."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
+from twopart.files.encoding import Decoder, Encoder
 from twopart.spec.learning import learn
 from twopart.spec.matrices import matrices
 from twopart.spec.specification import Arguments, Traits
@@ -35,3 +38,15 @@ def design(formula, data=None, part="amount", **options):
     spec, rows = learned(formula, data, **options)
     values = matrices(spec, rows.frame).fixed[part]
     return pd.DataFrame(values, columns=spec.designs[part].columns, index=rows.position).sort_index()
+
+
+def as_json(record):
+    """A record as a saved file holds it. These have no arrays."""
+    encoder = Encoder()
+    text = json.dumps(encoder.encode(record), allow_nan=False)
+    assert not encoder.arrays
+    return text
+
+
+def from_json(text, kind):
+    return Decoder(read_array=None).decode(json.loads(text), kind)

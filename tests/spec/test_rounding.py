@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,12 +6,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import ndtr
+from spec.spec_support import as_json, from_json
 
 from twopart.errors import InputError
-from twopart.spec.finding_steps import find_rounding
 from twopart.spec.rounding import Rounding
+from twopart.spec.rounding.finding import find_rounding
+from twopart.spec.rounding.shares import fit_shares
 from twopart.spec.shards import Local
-from twopart.spec.shares import fit_shares
 
 MINUTES = (1, 5, 10, 15, 30, 60)
 EXACT = 0
@@ -245,7 +244,7 @@ def test_intervals_remove_the_bias_of_rounding():
 def test_properties(steps, median, subjects, by_subject, seed):
     amounts, subject = diary(steps, median=median, subjects=subjects, by_subject=by_subject, seed=seed)
     rounding = find(amounts, subject)
-    assert Rounding.from_dict(json.loads(json.dumps(rounding.to_dict()))) == rounding
+    assert from_json(as_json(rounding), Rounding) == rounding
 
     rng = np.random.default_rng(seed)
     codes = 3 * rng.permutation(subjects)[subject]

@@ -1,6 +1,5 @@
 """Designs against formulaic's own, and against arithmetic by hand."""
 
-import json
 import pickle
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 from formulaic import model_matrix
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from spec.spec_support import design, diary, learned
+from spec.spec_support import as_json, design, diary, from_json, learned
 
 from twopart.errors import InputError
 from twopart.spec.matrices import matrices, prepare
@@ -114,8 +113,8 @@ def test_a_reference_level_without_amounts_gives_way_outside_occurrence():
 def test_the_record_survives_json_and_holds_no_rows_or_ids():
     data = DATA.assign(id="person" + DATA.id.astype(str))
     spec, rows = learned(RICH, data, between={"amount": "g"}, rounding=0, upper=np.float64(99))
-    text = json.dumps(spec.to_dict(), sort_keys=True, allow_nan=False)
-    loaded = Specification.from_dict(json.loads(text))
+    text = as_json(spec)
+    loaded = from_json(text, Specification)
     assert loaded == spec == pickle.loads(pickle.dumps(spec))
     assert "person" not in text
     assert_same_matrices(matrices(loaded, rows.frame), matrices(spec, rows.frame))

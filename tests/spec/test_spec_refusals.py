@@ -1,7 +1,6 @@
 """Bad formulas, arguments and data get an InputError that names the cause, quickly."""
 
 import contextlib
-import json
 import tracemalloc
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from spec.spec_support import diary, learned
+from spec.spec_support import as_json, diary, from_json, learned
 
 from twopart.errors import InputError
 from twopart.spec.matrices import matrices
@@ -224,6 +223,6 @@ def test_the_allow_list_passes_ordinary_formulas():
 
 def test_an_edited_record_reaches_no_unlisted_function():
     spec, rows = learned("y ~ np.sin(x)")
-    edited = Specification.from_dict(json.loads(json.dumps(spec.to_dict()).replace("np.sin", "np.cosh")))
+    edited = from_json(as_json(spec).replace("np.sin", "np.cosh"), Specification)
     with pytest.raises(InputError, match="not one of the functions"):
         matrices(edited, rows.frame)

@@ -14,7 +14,7 @@ from twopart.spec.formulas import Formula, Term
 from twopart.spec.specification import INTERCEPT, PARTS, Design, Effect
 
 # A term's expressions, each with whether it takes its reduced columns.
-_Scope = dict[str, bool]
+_Piece = dict[str, bool]
 
 
 def make_designs(formulas: Mapping[str, Formula], factors: Mapping[str, Factor]) -> dict[str, Design]:
@@ -74,10 +74,10 @@ def _design(formula: Formula, factors: Mapping[str, Factor]) -> Design:
         # With its margins, a term spans at least this many columns.
         if (size := math.prod(len(factors[text].full) for text in term)) > MAX_COLUMNS:
             raise _too_many_columns(Counter({name: size}))
-        for scope in _scopes(term, factors, spanned):
-            for picks in _crossed(scope, factors):
+        for piece in _pieces(term, factors, spanned):
+            for picks in _crossed(piece, factors):
                 columns.append(":".join(column for column, _ in picks) or INTERCEPT)
-                products.append(tuple(zip(scope, (number for _, number in picks), strict=True)))
+                products.append(tuple(zip(piece, (number for _, number in picks), strict=True)))
                 terms.append(name)
         if len(columns) > MAX_COLUMNS:
             raise _too_many_columns(Counter(terms))
@@ -86,35 +86,35 @@ def _design(formula: Formula, factors: Mapping[str, Factor]) -> Design:
     return Design(formula.fixed_text, tuple(columns), tuple(terms), tuple(products), formula.offsets)
 
 
-def _crossed(scope: _Scope, factors: Mapping[str, Factor]) -> Iterator[Named]:
+def _crossed(piece: _Piece, factors: Mapping[str, Factor]) -> Iterator[Named]:
     """One column from each expression, in every way, with the first varying fastest."""
-    choices = [(factors[text].reduced or []) if cut else factors[text].full for text, cut in scope.items()]
+    choices = [(factors[text].reduced or []) if cut else factors[text].full for text, cut in piece.items()]
     return (list(picks[::-1]) for picks in product(*choices[::-1]))
 
 
-def _scopes(term: Term, factors: Mapping[str, Factor], spanned: set[frozenset[str]]) -> list[_Scope]:
+def _pieces(term: Term, factors: Mapping[str, Factor], spanned: set[frozenset[str]]) -> list[_Piece]:
     """The codings that add the term's span without overlapping what is `spanned`, as formulaic picks them.
 
     A factor is a constant plus its contrasts, so a term is a sum of pieces with each factor reduced or
     absent. Drop the pieces already spanned, then join the rest again where they make up a full factor.
     """
     options = [((text,), ()) if factors[text].reduced is not None else ((text,),) for text in term]
-    pieces = [sum(choice, ()) for choice in product(*options)]
-    fresh = [piece for piece in pieces if frozenset(piece) not in spanned]
+    every = [sum(choice, ()) for choice in product(*options)]
+    fresh = [piece for piece in every if frozenset(piece) not in spanned]
     spanned.update(map(frozenset, fresh))
     return _join([{text: factors[text].reduced is not None for text in piece} for piece in fresh])
 
 
-def _join(scopes: list[_Scope]) -> list[_Scope]:
-    joined: list[_Scope] = []
-    for scope in sorted(scopes, key=len):
+def _join(pieces: list[_Piece]) -> list[_Piece]:
+    joined: list[_Piece] = []
+    for piece in sorted(pieces, key=len):
         for other in joined:
-            extra = [text for text in scope if other.get(text) != scope[text]]
-            if len(other) == len(scope) - 1 and len(extra) == 1 and scope[extra[0]]:
-                joined = _join([*(item for item in joined if item is not other), scope | {extra[0]: False}])
+            extra = [text for text in piece if other.get(text) != piece[text]]
+            if len(other) == len(piece) - 1 and len(extra) == 1 and piece[extra[0]]:
+                joined = _join([*(item for item in joined if item is not other), piece | {extra[0]: False}])
                 break
         else:
-            joined.append(scope)
+            joined.append(piece)
     return joined
 
 

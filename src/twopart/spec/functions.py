@@ -56,11 +56,13 @@ def _round(x: Any, decimals: int = 0) -> np.ndarray:
     return np.round(numeric(x), int(decimals))
 
 
-_OF_ONE = ("log", "log2", "log10", "log1p", "exp", "exp2", "expm1", "sqrt", "cbrt", "square", "abs", "sign")
-_OF_ONE_MORE = ("floor", "ceil", "sin", "cos", "tan", "tanh", "arcsin", "arctan", "arcsinh")
+_OF_ONE = (
+    *("log", "log2", "log10", "log1p", "exp", "exp2", "expm1", "sqrt", "cbrt", "square", "abs", "sign"),
+    *("floor", "ceil", "sin", "cos", "tan", "tanh", "arcsin", "arctan", "arcsinh"),
+)
 _OF_TWO = ("minimum", "maximum", "power")
 _NUMPY: dict[str, Callable[..., Any]] = {
-    **{name: _elementwise(getattr(np, name)) for name in (*_OF_ONE, *_OF_ONE_MORE)},
+    **{name: _elementwise(getattr(np, name)) for name in _OF_ONE},
     **{name: _elementwise(getattr(np, name), 2) for name in _OF_TWO},
     **{"where": _where, "clip": _clip, "round": _round, "isin": is_in},
 }

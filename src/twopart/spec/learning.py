@@ -27,12 +27,12 @@ from twopart.spec.expressions import (
     walk,
 )
 from twopart.spec.factors import Evidence, check_finite, learn_factor, require_row_wise
-from twopart.spec.finding_steps import find_rounding
 from twopart.spec.formulas import Formula
 from twopart.spec.lags import Times, check_lag, learn_lag, times_of
 from twopart.spec.numbers import Numbers
 from twopart.spec.plan import Plan, make_plan
 from twopart.spec.response import has_amount, largest_amount, read_response
+from twopart.spec.rounding.finding import find_rounding
 from twopart.spec.rows import Grouping, Rows, Selection, ShardedRows, no_rows_left, read_given, select_rows
 from twopart.spec.sharding import heading, tables_of
 from twopart.spec.shards import Shards
@@ -56,8 +56,8 @@ def learn_sharded(
 ) -> tuple[Specification, ShardedRows]:
     """Learn the levels, knots, centres and rounding from a pandas, polars or Dask frame, which is not changed.
 
-    `context` holds the caller's variables, of which a
-    formula sees only the functions that it calls and the values of keyword arguments.
+    `context` holds the caller's variables, of which a formula sees only the functions that it calls and the values
+    of keyword arguments.
     """
     plan, table = _plan_for(arguments, traits), heading(data)
     grouping = Grouping(plan.subject, plan.wave, arguments.weights, arguments.cluster)
@@ -66,7 +66,7 @@ def learn_sharded(
     borrowed, columns = _resolve_names(roots, table, scope)
     variables = tuple(dict.fromkeys([*columns, *filter(None, grouping)]))
     table.require(variables)
-    _check_roles(plan, roots)
+    _check_terms(plan, roots)
 
     tables = tables_of(data, variables, plan.subject)
     kinds = _find_kinds(plan, roots, columns, table, tables)
@@ -186,7 +186,7 @@ def _resolve_names(roots: list[ast.expr], table: Table, scope: Mapping[str, Any]
     return borrowed, columns
 
 
-def _check_roles(plan: Plan, roots: list[ast.expr]) -> None:
+def _check_terms(plan: Plan, roots: list[ast.expr]) -> None:
     if plan.subject is None:
         for text, call in calls(roots).items():
             if function_name(call) in (*SUBJECT_CALLS, "lag"):

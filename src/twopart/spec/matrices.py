@@ -12,16 +12,7 @@ import pandas as pd
 from twopart.errors import InputError
 from twopart.spec.columns import read_column
 from twopart.spec.evaluation import Evaluator
-from twopart.spec.expressions import (
-    SUBJECT_CALLS,
-    calls,
-    function_name,
-    label,
-    lags,
-    mean_column,
-    names,
-    parse,
-)
+from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, label, lags, mean_column, names, parse
 from twopart.spec.factors import check_finite, level_codes, unseen_level
 from twopart.spec.functions import level_name
 from twopart.spec.response import read_response

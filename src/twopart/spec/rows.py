@@ -16,7 +16,7 @@ from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import inputs, lags
 from twopart.spec.functions import level_name
 from twopart.spec.lags import lagged
-from twopart.spec.shards import Local, Shards
+from twopart.spec.shards import Local, Shards, first_rows
 from twopart.spec.table import Table
 
 # Columns of `Rows.frame` that say where a row belongs. No formula can name them.
@@ -56,7 +56,7 @@ class Rows:
     @cached_property
     def first_rows(self) -> np.ndarray:
         """Each subject's first row."""
-        return np.flatnonzero(np.diff(self.subject, prepend=-1))
+        return first_rows(self.subject)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -141,13 +141,13 @@ class Selection:
         """Each subject's mean of the call's argument."""
         x = self.numbers(call.args[0], call)
         # Measured from the subject's first value, so that within(x) is exactly 0 where x is constant.
-        first = x[np.flatnonzero(np.diff(self.subject, prepend=-1))]
+        first = x[first_rows(self.subject)]
         return first + np.bincount(self.subject, x - first[self.subject]) / np.bincount(self.subject)
 
     def weighted_sum(self, by_subject: np.ndarray) -> np.ndarray:
         """The sum over subjects by their weights, then the sum of those weights."""
         weights = np.asarray(self.roles.get(WEIGHT, np.ones(len(self.subject))))
-        weights = weights[np.flatnonzero(np.diff(self.subject, prepend=-1))]
+        weights = weights[first_rows(self.subject)]
         return np.array([(weights * by_subject).sum(), weights.sum()])
 
     def finish(self, y: np.ndarray) -> Rows:

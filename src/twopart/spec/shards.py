@@ -7,8 +7,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def first_rows(subject: np.ndarray) -> np.ndarray:
+    """Where each subject's rows begin, given their nondecreasing codes."""
+    return np.flatnonzero(np.diff(subject, prepend=-1))
 
 
 class Shards(ABC, Generic[T]):

@@ -1,9 +1,9 @@
 """The frozen record of a model: what the user typed, and all that was learned from the data."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -122,31 +122,6 @@ class Specification:
         """What a likelihood ratio of a `clustered` model would ignore."""
         return "weights" if self.arguments.weights else "clustered errors"
 
-    def to_dict(self) -> dict[str, Any]:
-        """The record as plain JSON values. It holds no rows, no subject ids and no functions."""
-        record = {item.name: getattr(self, item.name) for item in fields(self) if item.compare}
-        record |= {
-            "arguments": asdict(self.arguments),
-            "designs": {name: asdict(design) for name, design in self.designs.items()},
-            "effects": [asdict(effect) for effect in self.effects],
-            "rounding": self.rounding.to_dict(),
-            "codings": {name: asdict(coding) for name, coding in self.codings.items()},
-        }
-        return plain(record)
-
-    @classmethod
-    def from_dict(cls, record: Mapping[str, Any]) -> Self:
-        designs = record["designs"]
-        restored: dict[str, Any] = {
-            "arguments": Arguments(**_with_tuples(record["arguments"])),
-            "designs": {name: Design(**_with_tuples(designs[name])) for name in DESIGNS if name in designs},
-            "effects": tuple(Effect(**_with_tuples(effect)) for effect in record["effects"]),
-            "rounding": Rounding.from_dict(record["rounding"]),
-            "codings": {name: Coding(**_with_tuples(coding)) for name, coding in record["codings"].items()},
-            "context": {},
-        }
-        return cls(**(_with_tuples(record) | restored))
-
 
 def plain(value: Any) -> Any:
     """A copy made only of JSON's own types."""
@@ -159,10 +134,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, Real):
         return int(value) if isinstance(value, Integral) else float(value)
     return value
-
-
-def _with_tuples(record: Mapping[str, Any]) -> dict[str, Any]:
-    def freeze(value: Any) -> Any:
-        return tuple(map(freeze, value)) if isinstance(value, list) else value
-
-    return {key: freeze(value) for key, value in record.items()}

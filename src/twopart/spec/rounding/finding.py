@@ -8,7 +8,8 @@ from numbers import Real
 import numpy as np
 
 from twopart.errors import InputError
-from twopart.spec.grid import (
+from twopart.spec.numbers import MOST_DISTINCT, Numbers, TooManyValues
+from twopart.spec.rounding.grid import (
     PRECISIONS,
     STRAY_SHARE,
     VERY_MANY_STEPS,
@@ -21,11 +22,10 @@ from twopart.spec.grid import (
     tidy,
     weighted_quantile,
 )
-from twopart.spec.numbers import MOST_DISTINCT, Numbers, TooManyValues
-from twopart.spec.rounding import Rounding, step_text
+from twopart.spec.rounding.intervals import Rounding, step_text
+from twopart.spec.rounding.shares import fit_shares, pool_rows, shares_by_subject
+from twopart.spec.rounding.steps import Digits, choose_steps
 from twopart.spec.shards import Shards
-from twopart.spec.shares import fit_shares, pool_rows, shares_by_subject
-from twopart.spec.steps import Digits, choose_steps
 
 _LEAST_AMOUNTS = 5
 _MOST_GIVEN_STEPS = 20

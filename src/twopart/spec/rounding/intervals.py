@@ -1,19 +1,12 @@
-"""The steps that amounts were recorded in, and the intervals that rounded amounts stand for."""
+"""The record of a rounding, and the intervals that rounded amounts stand for."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from twopart.spec.grid import (
-    EXACT,
-    Flags,
-    Floats,
-    Grid,
-    Integers,
-    concentration,
-)
-from twopart.spec.shares import subject_starts
+from twopart.spec.rounding.grid import EXACT, Flags, Floats, Grid, Integers, concentration
+from twopart.spec.shards import first_rows
 
 _LEAST_WEIGHT = 0.005  # a lighter component of a row costs as much as any other, and changes nothing
 
@@ -33,7 +26,7 @@ class Intervals:
 
 @dataclass(frozen=True)
 class Rounding:
-    """What was learnt about the rounding. No steps means the plain density."""
+    """What was learned about the rounding. No steps means the plain density."""
 
     steps: tuple[float, ...] = ()
     shares: tuple[float, ...] = ()  # of the rows, or with `by_subject` of the subjects
@@ -56,13 +49,6 @@ class Rounding:
         if self.strays:
             text += f"; {_percent(self.shares[0])} of amounts fit no such step and are taken as written"
         return text + (", as given" if self.source == "given" else "")
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"steps": list(self.steps), "shares": list(self.shares)}
-
-    @classmethod
-    def from_dict(cls, d: dict[str, Any]) -> "Rounding":
-        return replace(cls(**d), steps=tuple(d["steps"]), shares=tuple(d["shares"]))
 
     def intervals(self, amounts: Floats, subject: Integers, *, positive: bool) -> Intervals:
         """The intervals of any whole subjects' amounts. Without steps there are no components."""
@@ -120,7 +106,7 @@ class Rounding:
         rungs = np.arange(len(self.steps))
         in_use = (np.array(self.shares) > 0) & (rungs >= self.strays)
         patterns = ((divides & in_use) @ (1 << rungs))[value]
-        starts = subject_starts(subject)
+        starts = first_rows(subject)
         # A stray has no say in its subject's step.
         common = np.bitwise_and.reduceat(np.where(patterns > 0, patterns, -1), starts)
         coarsest = np.frexp(np.maximum(common, 0))[1].astype(np.int64) - 1

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twopart.spec.grid import Flags, Floats, Integers, concentration, weighted_quantile
-from twopart.spec.shares import fit_shares, pool_rows
+from twopart.spec.rounding.grid import Flags, Floats, Integers, concentration, weighted_quantile
+from twopart.spec.rounding.shares import fit_shares, pool_rows
 
 # Clocks, weeks and coins, as multiples of any of their own finer steps.
 _WHOLE = sorted(

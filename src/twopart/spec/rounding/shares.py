@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from twopart.spec.grid import Flags, Floats, Integers
 from twopart.spec.numbers import merge_counts
-from twopart.spec.shards import Shards
+from twopart.spec.rounding.grid import Flags, Floats, Integers
+from twopart.spec.shards import Shards, first_rows
 
 # In log-likelihood. With few rows a subject the two ways fit alike, and weighting by row is then the safer.
 _SUBJECT_MARGIN = 3.0
@@ -56,16 +56,12 @@ def pool_rows(likelihoods: Floats, counts: Floats | Integers) -> tuple[Floats, F
     return likelihoods[first], np.bincount(index, counts).astype(np.float64)
 
 
-def subject_starts(subject: Integers) -> Integers:
-    return np.flatnonzero(np.concatenate([[True], subject[1:] != subject[:-1]]))
-
-
 def _kinds_of_subject(coded: tuple[Integers, Integers], patterns: Integers, steps: int) -> tuple[Integers, Integers]:
     """A subject's kind is its number of amounts, then a bit for each step that divides them all."""
     value, subject = coded
     regular = patterns[value] > 0
     value, subject = value[regular], subject[regular]
-    starts = subject_starts(subject)[: len(subject)]
+    starts = first_rows(subject)
     common = np.bitwise_and.reduceat(patterns[value], starts)
     return np.unique((np.diff(starts, append=len(subject)) << steps) | common, return_counts=True)
 
