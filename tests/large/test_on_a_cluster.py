@@ -105,7 +105,7 @@ def test_everything_is_learned_from_the_whole(client, diary):
     data["site"] = data["id"].map({1: "zoo", 2: "arena", 3: "mill"}).fillna("home")
     data["tier"] = pd.Categorical(data["site"], ["zoo", "unused", "mill", "home", "arena"])
     data["code"] = (data["id"] % 12).astype(str).mask(data["id"] == 5, "other")
-    data["time"] = data["day"] / np.where(data["id"] == 7, 2, 1)
+    data["time"] = data["day"] / np.where(data["id"] % 3 == 0, 2, 1)
     data["date"] = pd.to_datetime({"year": 2024, "month": data["day"], "day": 1})
     terms = (
         "site + tier + C(code) + C(day) + poly(age, 3) + bs(noise, df=5) + cr(noise, df=3, constraints='center') + "

@@ -188,3 +188,29 @@ def test_real_data(shared):
     ours = design(f"gaming_min ~ {right} + (1 | id)", data)
     assert list(ours.columns) == list(theirs.columns)
     np.testing.assert_allclose(ours, theirs.to_numpy(dtype=float), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("z > 3 & day == 1", "(z > 3) & (day == 1)"),
+        ("z > 3 | x > 1", "(z > 3) | (x > 1)"),
+        ("x > 1 | z > 3 & f == 'a'", "(x > 1) | ((z > 3) & (f == 'a'))"),
+        ("(x > 1 | z > 3) & f == 'a'", "((x > 1) | (z > 3)) & (f == 'a')"),
+        ("day in [1, 2] & 2 < z < 4", "(day <= 2) & (2 < z) & (z < 4)"),
+        ("z > 3 & (b | c) & x < 1", "(z > 3) & (b | c) & (x < 1)"),
+        ("b & (b | c) == 0", "b & ~(b | c)"),
+        ("(b | c) == 0", "~(b | c)"),
+        ("f != '&' & subject_mean(b & c) >= 0 & x > 0", "x > 0"),
+    ],
+)
+def test_comparisons_come_before_and_and_or_as_in_r(written, meant):
+    data = DATA.assign(b=DATA.g == "u", c=DATA.h == "p")
+    columns = design(f"y ~ 0 + I({written})", data, subject="id")
+    np.testing.assert_array_equal(columns.iloc[:, 0], data.eval(meant))
+    # A term's name must mean the same when it is typed again.
+    pd.testing.assert_frame_equal(design(f"y ~ 0 + {columns.columns[0]}", data, subject="id"), columns)
+
+
+def test_a_comparison_beside_and_keeps_its_name():
+    assert list(design("y ~ 0 + I(z > 3 & day == 1)")) == ["I(z > 3 & day == 1)"]

@@ -219,6 +219,7 @@ def test_the_allow_list_covers_every_formula(term, where):
 def test_the_allow_list_passes_ordinary_formulas():
     right = "C(f, contr.treatment('b')) + np.log(sleep.hours + 1) + I(`a b`**2) + bs(x, knots=[1, 2])"
     check_formulas(Arguments(f"I(y / 60) ~ {right} + lag(y, day, step=1) + (within(x) || id)"))
+    check_formulas(Arguments("y ~ I(f == 'a' & day in [6, 7] | x > 1)"))
 
 
 def test_an_edited_record_reaches_no_unlisted_function():
@@ -226,3 +227,8 @@ def test_an_edited_record_reaches_no_unlisted_function():
     edited = from_json(as_json(spec).replace("np.sin", "np.cosh"), Specification)
     with pytest.raises(InputError, match="not one of the functions"):
         matrices(edited, rows.frame)
+
+
+def test_a_function_of_r_is_answered_with_ours():
+    with pytest.raises(InputError, match=r"Did you mean C\(\)"):
+        learned("y ~ as.factor(day)")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from spec.spec_support import design, diary, learned
 
 from twopart.errors import InputError
-from twopart.spec.matrices import matrices
+from twopart.spec.matrices import matrices, prepare
 
 DATA = diary()
 FORMULA = "y ~ f + within(x) + lag(z, day) + scale(z) + (1 | id)"
@@ -203,3 +203,64 @@ def test_context_gives_functions_and_keyword_values_but_never_columns():
 def test_a_function_that_looks_at_other_rows_is_refused(term):
     with pytest.raises(InputError, match="depends on which other rows"):
         learned(f"y ~ {term}", context={"zscore": lambda v: (v - v.mean()) / v.std(), "pd": pd})
+
+
+def labelled(labels):
+    """The diary with a column `s` of codes; and the same as twopart.read gives it where every code has a label."""
+    plain = DATA.assign(s=np.random.default_rng(1).choice(list(labels), len(DATA)))
+    data = plain.assign(s=pd.Categorical(plain.s.map(labels), categories=labels.values()))
+    data.attrs["value_labels"] = {"s": labels}
+    return plain, data
+
+
+STRESS = {-1: "none", 2: "2", 5: "much"}
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        *("within(s) + subject_mean(s)", "center(s)", "I(s + 0)", "I(s > 2)", "within(lag(s, day))"),
+        *("I(s == 5)", "I(s == -1)", "I(s in [2, 5] | x > 0)", "np.isin(s, [5])", "C(s) + center(s):x"),
+    ],
+)
+def test_a_labelled_predictor_is_its_codes_where_a_number_is_needed(terms):
+    plain, data = labelled(STRESS)
+    formula = f"y ~ {terms} + (1 | id)"
+    pd.testing.assert_frame_equal(design(formula, data), design(formula, plain))
+    spec, rows = learned(formula, data)
+    pd.testing.assert_frame_equal(prepare(spec, data, need_response=True).frame, rows.frame, check_like=True)
+
+
+@pytest.mark.parametrize("terms", ["s", "C(s)", "lag(s, day)", "s + I(s == 2):x", "I(s == 'much' & x > 0)"])
+def test_a_labelled_predictor_is_otherwise_a_factor(terms):
+    assert learned(f"y ~ {terms} + (1 | id)", labelled(STRESS)[1])[0].kinds["s"] == "factor"
+
+
+def test_a_labelled_predictor_that_could_mean_two_things_is_refused():
+    with pytest.raises(InputError, match=r"both its labels and its codes.*C\(s\)"):
+        learned("y ~ s + I(s == 5):x", labelled(STRESS)[1])
+    with pytest.raises(InputError, match="its code 1 has the label '10'"):
+        learned("y ~ center(s)", labelled({1: "10", 2: "20"})[1])
+    with pytest.raises(InputError, match=r"given a factor; convert.*astype\(float\)"):
+        learned("y ~ center(s)", labelled({"l": "low", "h": "high"})[1])
+
+
+def test_codes_that_are_one_number_stay_apart_inside_c():
+    data = DATA.assign(code=np.resize(["250.1", "250.10", "250.2"], len(DATA)))
+    assert list(design("y ~ C(code)", data))[1:] == ["C(code)[T.250.10]", "C(code)[T.250.2]"]
+
+
+def test_a_lag_does_not_take_a_rare_step_for_the_designs():
+    stray = DATA.assign(time=DATA.day.astype(float).mask(DATA.index == 1, 1.1))
+    hours = 24 * DATA.day + np.random.default_rng(0).integers(19, 22, len(DATA))
+    evenings = DATA.assign(time=pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h"))
+    for data in (stray, evenings):
+        with pytest.raises(InputError, match=r"would drop most rows.*of the 150 steps"):
+            learned("y ~ lag(x, time) + (1 | id)", data)
+    assert len(design("y ~ lag(x, time, step=1) + (1 | id)", stray)) == 148
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_lag_finds_the_step_of_a_sparse_diary(seed):
+    data = diary(days=40).sample(frac=0.15, random_state=seed)
+    assert learned("y ~ lag(x, day) + (1 | id)", data)[0].learned["lag(x, day)"]["step"] == 1

@@ -1,7 +1,5 @@
 """A user's column to one of four kinds: number, boolean, factor or date."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
@@ -14,39 +12,7 @@ from twopart.spec.table import Table
 # A factor's categories are always text. Gaps are NaN, NaT or the code -1.
 Column = np.ndarray | pd.Categorical
 
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
-_DATES = ("datetime64", "datetime", "date", "timedelta64", "timedelta")
-
-
-def find_kind(tables: Shards[Table], name: str, *, may_mix: bool = False) -> str:
-    """Text that is mostly numbers counts as numbers, so that its stray words are reported.
-
-    With `may_mix`, text that has any words is a factor.
-    """
-    kinds = set(tables.map(_evident_kind, name)) - {"empty"} or {"number"}
-    if len(kinds) == 1 and kinds != {"text"}:
-        return kinds.pop()
-    if kinds - {"text", "number"}:
-        raise InputError(f"Column {name!r} has different types in different partitions. Convert it to one type.")
-    rows = pd.concat(tables.map(_count_levels, name)).groupby(level=0, sort=False).sum()
-    is_number = ~np.isnan(_parse_numbers(rows.index))
-    if is_number.all():
-        return "number"
-    mostly = is_number.mean() > 0.5 or rows[is_number].sum() > rows.sum() / 2
-    return "number" if mostly and not may_mix else "factor"
-
-
-def _evident_kind(table: Table, name: str) -> str:
-    inferred = infer_dtype(table[name], skipna=True)
-    if inferred == "complex":
-        raise InputError(f"Column {name!r} holds complex numbers. A model needs real ones.")
-    kinds = dict.fromkeys(_NUMBERS, "number") | dict.fromkeys(_DATES, "date")
-    return (kinds | {"boolean": "boolean", "categorical": "factor", "empty": "empty"}).get(inferred, "text")
-
-
-def _count_levels(table: Table, name: str) -> pd.Series:
-    factor = as_factor(table[name], name)
-    return pd.Series(np.bincount(factor.codes[factor.codes >= 0], minlength=len(factor.categories)), factor.categories)
+NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
 def level_order(tables: Shards[Table], name: str) -> list[str]:
@@ -118,7 +84,7 @@ def distinct_values(series: pd.Series, name: str) -> tuple[np.ndarray, pd.Index]
     return codes, pd.Index(distinct)
 
 
-def _parse_numbers(text: pd.Index) -> np.ndarray:
+def parse_numbers(text: pd.Index) -> np.ndarray:
     """NaN for each word."""
     stripped = text.astype(str).str.strip().to_numpy(dtype=object)
     numbers = np.array(pd.to_numeric(stripped, errors="coerce"), dtype=np.float64)
@@ -128,16 +94,21 @@ def _parse_numbers(text: pd.Index) -> np.ndarray:
     return numbers
 
 
+def codes_by_label(table: Table, name: str) -> dict[str, float]:
+    """The numbers behind a column's value labels, if it has any."""
+    labels = table.value_labels.get(name, {})
+    codes = parse_numbers(pd.Index(list(labels), dtype=object))
+    return {level_name(text): code for text, code in zip(labels.values(), codes, strict=True) if not np.isnan(code)}
+
+
 def _as_numbers(table: Table, name: str, series: pd.Series) -> np.ndarray:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return series.to_numpy()
-    if infer_dtype(series, skipna=True) in (*_NUMBERS, "boolean"):
+    if infer_dtype(series, skipna=True) in (*NUMBER_TYPES, "boolean"):
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
     factor = as_factor(series, name)
-    numbers = _parse_numbers(factor.categories)
-    codes: dict[Any, Any] = table.value_labels.get(name, {})
-    if codes:
-        by_label = {level_name(text): float(code) for code, text in codes.items()}
+    numbers = parse_numbers(factor.categories)
+    if by_label := codes_by_label(table, name):
         numbers = np.array([by_label.get(*pair) for pair in zip(factor.categories, numbers, strict=True)])
     values = np.append(numbers, np.nan)[factor.codes]
     stray = np.flatnonzero(np.isnan(values) & (factor.codes >= 0))

@@ -19,11 +19,12 @@ import pandas as pd
 
 from twopart.errors import InputError
 from twopart.spec.columns import Column, as_factor
-from twopart.spec.expressions import SUBJECT_CALLS, column_name, function_name, mean_column
+from twopart.spec.expressions import SUBJECT_CALLS, column_name, function_name, mean_column, regrouped
 from twopart.spec.functions import CONSTANTS, CONTRASTS, FUNCTIONS, is_in, numeric
 from twopart.spec.transforms import TRANSFORMS, Basis
 
 LISTED = frozenset({"C", "lag", *SUBJECT_CALLS, *FUNCTIONS, *CONTRASTS, *TRANSFORMS})
+_FROM_R = {"factor": "C", "as.factor": "C", "relevel": "C", "ifelse": "where", "ns": "cr"}
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
@@ -36,7 +37,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 
 
 def unknown_function(name: str) -> InputError:
-    close = difflib.get_close_matches(name, sorted(LISTED), n=1)
+    close = [_FROM_R[name]] if name in _FROM_R else difflib.get_close_matches(name, sorted(LISTED), n=1)
     return InputError(
         f"{name}() is not one of the functions that a formula may call."
         + (f" Did you mean {close[0]}()?" if close else "")
@@ -127,6 +128,8 @@ class Evaluator:
                 return _OPERATORS[type(op)](numeric(self._value(left)), numeric(self._value(right)))
             case ast.BoolOp(op=op, values=items):
                 return reduce(_OPERATORS[type(op)], (numeric(self._value(item)) for item in items))
+            case ast.Compare() if not isinstance(logical := regrouped(node), ast.Compare):
+                return self._value(logical)
             case ast.Compare(left=left, ops=ops, comparators=items):
                 pairs = pairwise(self._value(item) for item in (left, *items))
                 tests = (_compare(op, *pair) for op, pair in zip(ops, pairs, strict=True))

@@ -18,7 +18,9 @@ from twopart.spec.transforms import TRANSFORMS
 SUBJECT_CALLS = ("within", "subject_mean")
 
 _WORD = r"[^\W\d]\w*(?:\.\w+)*"
-_STRING_OR_NAME = re.compile(rf"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`[^`]+`|(?<![\w.]){_WORD}""")
+_STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_STRING_OR_NAME = re.compile(rf"({_STRING})|`[^`]+`|(?<![\w.]){_WORD}")
+_QUOTED_OR_SIGN = re.compile(rf"{_STRING}|`[^`]+`|[&|]")
 _RESERVED = {"and", "or", "not", "in", "is", "if", "else", "for", "True", "False", "None"}
 _SYNTAX = (
     *(ast.Name, ast.Constant, ast.Call, ast.keyword, ast.List, ast.Tuple, ast.Dict, ast.Load),
@@ -31,6 +33,30 @@ _SYNTAX = (
 @lru_cache(maxsize=4096)
 def parse(text: str) -> ast.expr:
     """The expression's tree. It is shared between callers, so never change it."""
+    tree = _parse(text)
+    if not any(isinstance(node, ast.BitAnd | ast.BitOr) for node in ast.walk(tree)):
+        return tree
+    # `ast.unparse` would drop the brackets of `(a | b) == 0`, which `regrouped` needs. Words keep them.
+    worded = _parse(_QUOTED_OR_SIGN.sub(lambda match: {"&": " and ", "|": " or "}.get(match[0], match[0]), text))
+    sides = (side for node in ast.walk(worded) if isinstance(node, ast.Compare) for side in ast.iter_child_nodes(node))
+    return worded if any(isinstance(side, ast.BoolOp) for side in sides) else tree
+
+
+def regrouped(comparison: ast.Compare) -> ast.expr:
+    """`a > 1 & b > 2` as R reads it, with the comparisons first. Python reads `a > (1 & b) > 2`."""
+
+    def group(sides: list[ast.expr], tests: list[ast.cmpop]) -> ast.expr:
+        for sign in (ast.BitOr, ast.BitAnd):
+            for k, side in enumerate(sides):
+                if isinstance(side, ast.BinOp) and isinstance(side.op, sign):
+                    before, after = [*sides[:k], side.left], [side.right, *sides[k + 1 :]]
+                    return ast.BinOp(group(before, tests[:k]), side.op, group(after, tests[k:]))
+        return ast.Compare(sides[0], tests, sides[1:]) if tests else sides[0]
+
+    return group([comparison.left, *comparison.comparators], comparison.ops)
+
+
+def _parse(text: str) -> ast.expr:
     names: dict[str, str] = {}
 
     def stand_in(match: re.Match[str]) -> str:

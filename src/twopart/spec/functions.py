@@ -11,7 +11,10 @@ from formulaic.transforms import TRANSFORMS as FORMULAIC
 def numeric(value: Any) -> np.ndarray:
     """A number or a column as floats, so that nothing overflows or repeats, and True + True is 2."""
     if isinstance(value, pd.Categorical):
-        raise TypeError("it needs numbers, but was given a factor; convert that column to numbers first")
+        raise TypeError(
+            "it needs numbers, but was given a factor; convert that column first, as in "
+            "data['x'].map({'low': 1, 'high': 2}).astype(float)"
+        )
     if isinstance(value, list | dict) or np.asarray(value).dtype.kind not in "biuf":
         raise TypeError("it needs numbers, but was given text, dates or a list")
     return np.asarray(value, dtype=np.float64)

@@ -19,6 +19,8 @@ from twopart.spec.transforms import TRANSFORMS, Basis
 # Times match within this share of a step, since 0.3 - 0.1 is not 0.2 in floating point.
 _TOLERANCE = 1e-6
 _DAY = 86_400.0
+# Of all steps in time, the share that the smallest must have to be taken as the design's.
+_LEAST_SHARE = 0.05
 
 
 class Times(NamedTuple):
@@ -52,11 +54,26 @@ def learn_lag(call: ast.Call, times: Shards[Times], settings: Evaluator) -> dict
     with computing(call):
         state = _learn_unit(times, lag_arguments(call), settings)
     if "step" not in state:
-        unit = state["unit"]
-        state["step"] = float(min(times.map(lambda each: _in_order(call, each, unit)[2].min(initial=np.inf))))
-        if state["step"] == np.inf:
-            raise InputError(f"{ast.unparse(call)} needs subjects with more than one occasion, and there are none.")
+        state["step"] = _least_step(call, times, state["unit"])
     return state
+
+
+def _least_step(call: ast.Call, times: Shards[Times], unit: str) -> float:
+    gaps = times.derive(lambda each: _in_order(call, each, unit)[2])
+    step = float(min(gaps.map(lambda each: each.min(initial=np.inf))))
+    if step == np.inf:
+        raise InputError(f"{ast.unparse(call)} needs subjects with more than one occasion, and there are none.")
+    bounds = np.array([step, 2 * step, np.inf]) * (1 + _TOLERANCE)
+    one, up_to_two, every = gaps.total(lambda each: np.array([(each < bound).sum() for bound in bounds]))
+    # Missed occasions never make longer steps much the commoner. A stray time or clock times do.
+    if one < _LEAST_SHARE * every or 3 * one + 10 < up_to_two - one:
+        shown = f"{step:g}" + f" {unit}s" * (unit != "number")
+        raise InputError(
+            f"{ast.unparse(call)} would drop most rows: the smallest step in time is {shown}, but only {one:,} of the "
+            f"{every:,} steps are of that size. For irregular times, use a column that numbers each subject's "
+            "occasions. Otherwise give the step, as in lag(x, time, step=1)."
+        )
+    return step
 
 
 def _in_order(call: ast.Call, times: Times, unit: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

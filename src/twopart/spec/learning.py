@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from twopart.errors import InputError
-from twopart.spec.columns import find_kind, kind_of, level_order
+from twopart.spec.columns import kind_of, level_order
 from twopart.spec.designs import make_designs, make_effects
 from twopart.spec.evaluation import LISTED, Evaluator, computing, look_up, unknown_function
 from twopart.spec.expressions import (
     SUBJECT_CALLS,
     calls,
-    column_name,
     function_name,
     label,
     lag_arguments,
@@ -28,6 +27,7 @@ from twopart.spec.expressions import (
 )
 from twopart.spec.factors import Evidence, check_finite, learn_factor, require_row_wise
 from twopart.spec.formulas import Formula
+from twopart.spec.kinds import find_kinds
 from twopart.spec.lags import Times, check_lag, learn_lag, times_of
 from twopart.spec.numbers import Numbers
 from twopart.spec.plan import Plan, make_plan
@@ -69,7 +69,7 @@ def learn_sharded(
     _check_terms(plan, roots)
 
     tables = tables_of(data, variables, plan.subject)
-    kinds = _find_kinds(plan, roots, columns, table, tables)
+    kinds = find_kinds(roots, columns, plan.subject, table, tables)
     # Only what the formulas borrow may go to the shards. Settings, which may name anything, are read here.
     settings = Evaluator({}, 0, {}, scope)
     learned: dict[str, dict[str, Any]] = {}
@@ -200,21 +200,6 @@ def _check_terms(plan: Plan, roots: list[ast.expr]) -> None:
             f"The response {label(plan.response)} is among its own predictors. Leave it out of the "
             "right-hand sides; its previous value is lag(response, time)."
         )
-
-
-def _find_kinds(
-    plan: Plan, roots: list[ast.expr], columns: list[str], table: Table, tables: Shards[Table]
-) -> dict[str, str]:
-    outside_c = names(root for root in roots if function_name(root) != "C")
-    # A response is a number, whatever labels its values carry.
-    numbers = [name for name in names(roots[:1]) if name in table.value_labels]
-    numbers += [column_name(roots[0])] if isinstance(roots[0], ast.Name) else []
-    return {
-        name: "number"
-        if name in numbers
-        else find_kind(tables, name, may_mix=name == plan.subject or name not in outside_c)
-        for name in columns
-    }
 
 
 def _learn_calls(

@@ -27,7 +27,7 @@ def check_formulas(arguments: Arguments) -> None:
 def _objection(node: ast.AST) -> str | None:
     if isinstance(node, ast.Name) and ".__" in node.id and not node.id.startswith("`"):
         return "attributes are not available; a column of that name goes in `backticks`"
-    if not isinstance(node, ast.BinOp):
+    if not isinstance(node, ast.BinOp) or isinstance(node.op, ast.BitAnd | ast.BitOr):
         return None
     if any(_is_sequence(side) for side in (node.left, node.right)):
         return "arithmetic takes numbers and columns, not text or lists"
