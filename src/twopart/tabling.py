@@ -1,10 +1,11 @@
 """Results as a paper's table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from twopart.analysis.comparison import result_names
 from twopart.errors import InputError
+from twopart.output.cells import checked_labels
 from twopart.output.side_by_side import Style, side_by_side
 from twopart.output.table import Table
 from twopart.results import Result
@@ -33,7 +34,8 @@ def table(
     """
     if not results or not all(isinstance(result, Result) for result in results):
         raise InputError("table takes fits or posteriors, one in each argument: table(a, b) or table(*fits).")
-    shown = (show,) if isinstance(show, str) else show
-    style = Style(show=shown, level=level, digits=digits, stars=stars, labels=labels or {}, title=str(title))
+    shown = tuple(show) if isinstance(show, Iterable) and not isinstance(show, str) else (show,)
+    style = Style(show=shown, level=level, digits=digits, stars=stars, labels=checked_labels(labels), title=str(title))
+    names = [names] if isinstance(names, str) else names
     estimates = zip(result_names(names, len(results)), (result._estimate for result in results), strict=True)
     return Table(side_by_side(dict(estimates), style))

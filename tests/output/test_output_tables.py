@@ -1,6 +1,8 @@
 import csv
 import io
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -104,7 +106,9 @@ def test_fits_of_other_rows_are_flagged(fits, table):
     assert "do not compare" not in table.to_csv()
 
 
-@pytest.mark.parametrize("keywords", [{"names": ["a"]}, {"show": "t"}, {"digits": -1}, {"level": 95}])
+@pytest.mark.parametrize(
+    "keywords", [{"names": ["a"]}, {"show": "t"}, {"digits": -1}, {"level": 95}, {"show": None}, {"labels": ["Age"]}]
+)
 def test_bad_arguments_are_refused(fits, keywords):
     with pytest.raises(tp.InputError):
         tp.table(*fits, **keywords)
@@ -116,3 +120,67 @@ def test_bad_paths_and_lists_are_refused(fits, table, tmp_path):
             table.save(path)
     with pytest.raises(tp.InputError, match="one in each argument"):
         tp.table(fits)
+
+
+@pytest.fixture(scope="module")
+def long_fit():
+    data = tp.datasets.leisure(200)
+    return tp.Model("hours ~ C(k)", data.assign(k=np.arange(len(data)) % 70), occurrence="~ weekend").fit()
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_word_gives_each_number_room(fits, tmp_path, count):
+    tp.table(*[fits[0]] * count, show=["se", "ci", "p"]).save(tmp_path / "table.docx")
+    document = docx.Document(tmp_path / "table.docx")
+    page, columns, size = document.sections[0], document.tables[0].columns, document.styles["Normal"].font.size.pt
+    assert sum(column.width.pt for column in columns) <= (page.page_width - 2 * page.left_margin) / 12700 + 1
+    for column, cell in zip(columns, document.tables[0].rows[3].cells, strict=True):
+        assert column.width.pt > 0.5 * size * len(cell.text) + 11  # a digit is half the font's size
+
+
+def test_long_latex_tables_are_continued(long_fit):
+    table = tp.table(long_fit, title="Levels")
+    latex = table.to_latex()
+    assert latex.count(r"\begin{table}") == 2
+    assert latex.count(r"\caption") == latex.count("Continued") == 1
+    assert latex.count(r"\quad") == sum(len(section.rows) for section in table.grid.sections)
+
+
+def test_latex_stays_on_the_page(fits, table, long_fit, tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    tables = [table, tp.table(long_fit, title="Long"), tp.table(fits[0], fits[0], show=["se", "ci", "p"])]
+    body = "".join(each.to_latex() for each in tables)
+    source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(source, "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120, check=True).stdout
+    assert not re.search(b"Overfull|too large", log)
+
+
+def test_notes_say_once_what_models_share():
+    data = tp.datasets.leisure(60)
+    data["hours"] = np.ceil(data["hours"])
+    results = [tp.Model("hours ~ 1", data, family=family).fit() for family in ("lognormal", "gamma")]
+    shared, first, second = tp.table(*results).grid.notes
+    assert "logit of P(hours > 0)" in shared
+    assert "taken as intervals" in shared
+    assert "logit" not in first + second
+    assert "mean of log hours" in first
+
+
+@pytest.mark.parametrize("name", ["secret", "a), secret", "a (id b).\nsecret", "secret), and (x"])
+def test_no_table_names_a_subject(name):
+    data = tp.datasets.leisure(100)
+    steady = data["id"] == data.loc[data["day"] == 2, "id"].iloc[0]
+    hours = data["hours"].mask(steady, np.where(data["day"] <= 2, 2.0, 0.0))
+    data = data.assign(hours=hours, id=data["id"].astype(str).mask(steady, name))
+    fit = tp.Model("hours ~ 1 + (1 | id)", data, scale="~ (1 | id)", rounding=0).fit()
+    assert "secret" in " ".join(fit.notes)
+    notes = " ".join(tp.table(fit).grid.notes)
+    assert "secret" not in notes
+    assert "identical within 1 subject, and the plain density" in notes
+
+
+def test_one_name_needs_no_list(fits):
+    assert read_csv(tp.table(fits[0], names="ML"))[0][2] == "ML: Estimate"

@@ -1,7 +1,6 @@
 """One file for an estimate: an uncompressed ZIP archive of a JSON record and its arrays. Loading runs no code."""
 
 import json
-import re
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.files.encoding import Decoder, Encoder
 from twopart.files.validation import check_estimate, check_rows
 from twopart.limits import MAX_LEVELS
+from twopart.output.phrases import without_ids
 from twopart.spec.rows import Rows
 from twopart.spec.safety import check_formulas
 from twopart.spec.specification import Specification, plain
@@ -68,11 +68,6 @@ def _is_json(value: Any) -> bool:
     except TypeError:
         return False
     return True
-
-
-def without_ids(note: str, spec: Specification) -> str:
-    """A note names subjects in brackets, after their column: (id 7, 12 and 31)."""
-    return re.sub(rf" \({re.escape(spec.subject)} .*\)(?=[,.;:])", "", note, flags=re.DOTALL) if spec.subject else note
 
 
 def load(path: FilePath) -> tuple[Estimate, Rows | None]:

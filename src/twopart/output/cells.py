@@ -4,11 +4,18 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from twopart.errors import InputError
 from twopart.estimation.estimate import Status
 from twopart.output.numbers import decimals_for, interval, number, p_value, positive
 
 Record = Mapping[Any, Any]
 _LARGEST_LOG = 700
+
+
+def checked_labels(labels: Mapping[str, str] | None) -> Mapping[str, str]:
+    if not isinstance(labels, Mapping | None):
+        raise InputError("labels must map terms to the names to print, as in labels={'age_c': 'Age'}.")
+    return labels or {}
 
 
 def _own_decimals(record: Record) -> int:

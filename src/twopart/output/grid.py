@@ -26,6 +26,12 @@ class Grid:
     def width(self) -> int:
         return len(self.header or self.sections[0].header)
 
+    @property
+    def letters(self) -> list[int]:
+        """The length of each column's longest cell."""
+        rows = [self.header, *(row for section in self.sections for row in section.rows)]
+        return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
 
 @dataclass(frozen=True)
 class Facts:

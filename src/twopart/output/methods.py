@@ -10,7 +10,7 @@ from twopart.engine.families import get_family
 from twopart.estimation.bayes.convergence import measure_mixing
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.output import phrases
-from twopart.output.numbers import level_name, percent
+from twopart.output.numbers import exact_percent, percent
 from twopart.spec.expressions import label
 from twopart.spec.layout import effect_name
 from twopart.spec.specification import INTERCEPT, PARTS, Specification
@@ -92,7 +92,7 @@ def _recording(spec: Specification) -> list[str]:
     elif not spec.counts:
         sentences.append("Amounts were treated as exact.")
     if spec.arguments.upper is not None:
-        sentences.append(f"Predicted and simulated amounts were capped at {spec.arguments.upper:g}.")
+        sentences.append(f"Predicted and simulated amounts were {phrases.capped_at(spec.arguments.upper)}.")
     return sentences
 
 
@@ -108,7 +108,7 @@ def _maximum(estimate: Maximum, level: float) -> list[str]:
     sentences = [
         f"Parameters were estimated by maximum {pseudo}likelihood{_integration(estimate.spec)}.",
         f"Standard errors were {phrases.error_kind(estimate)}.",
-        f"We report {level_name(level)} Wald intervals{fisher}.",
+        f"We report {exact_percent(level)} Wald intervals{fisher}.",
     ]
     return sentences + ["Infinite coefficients have one-sided profile intervals."] * bool(estimate.profiles)
 
@@ -122,5 +122,5 @@ def _sampling(estimate: Chains, level: float) -> list[str]:
         "under the priors listed with the estimates.",
         f"The largest R-hat was {np.nanmax(mixing.r_hat):.3f} and the least bulk effective sample size "
         f"{np.nanmin(mixing.ess_bulk):,.0f}, with {divergences}.",
-        f"We report posterior means and {level_name(level)} highest-density intervals.",
+        f"We report posterior means and {exact_percent(level)} highest-density intervals.",
     ]

@@ -52,5 +52,6 @@ def percent(share: float) -> str:
     return {"0.0%": "under 0.1%", "100.0%": "over 99.9%"}.get(text, text) if 0 < share < 1 else text
 
 
-def level_name(level: float) -> str:
-    return f"{100 * level:.6g}%"
+def exact_percent(share: float) -> str:
+    """A share that the user chose, such as an interval's level."""
+    return f"{100 * share:.6g}%"

@@ -1,9 +1,11 @@
 """A model and its sample, in words."""
 
+import re
+
 from twopart.engine.families import get_family
 from twopart.engine.links import LINKS
 from twopart.estimation.estimate import Estimate, Maximum
-from twopart.output.numbers import percent
+from twopart.output.numbers import exact_percent, percent
 from twopart.spec.expressions import label, quote
 from twopart.spec.specification import INTERCEPT, PARTS, Specification
 from twopart.wording import counted, listed
@@ -21,7 +23,21 @@ def method_name(estimate: Estimate) -> str:
     return "maximum likelihood" if isinstance(estimate, Maximum) else "Bayesian sampling"
 
 
+def interval_header(estimate: Estimate, level: float) -> str:
+    return f"{exact_percent(level)} {'CI' if isinstance(estimate, Maximum) else 'HDI'}"
+
+
+def interval_name(estimate: Estimate, level: float) -> str:
+    return f"{exact_percent(level)} {'confidence' if isinstance(estimate, Maximum) else 'highest-density'} intervals"
+
+
+def capped_at(upper: float) -> str:
+    return f"capped at {upper:,.6g}"
+
+
 def design_name(design: str) -> str:
+    if design == "correlation":
+        return "Correlations of the random effects"
     part = design.removeprefix("between_")
     return design.capitalize() if part == design else f"Between subjects, {part}"
 
@@ -76,6 +92,14 @@ def model_facts(spec: Specification) -> list[tuple[str, str]]:
     if arguments.upper is not None:
         facts.append(("Upper limit", f"{arguments.upper:g}, for means and simulated amounts"))
     return facts
+
+
+def without_ids(note: str, spec: Specification) -> str:
+    """For whatever is written to be shared. A note names subjects in brackets, after their column: (id 7, 12 and 31).
+
+    The match runs to the last such closing bracket, so that no bracket within an id can end it early.
+    """
+    return re.sub(rf" \({re.escape(spec.subject)} .*\)(?=[,.;:])", "", note, flags=re.DOTALL) if spec.subject else note
 
 
 def _one_sided(formula: str) -> str:

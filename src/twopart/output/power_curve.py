@@ -5,7 +5,7 @@ import itertools
 from matplotlib.figure import Figure
 
 from twopart.analysis.refits.power import Study, check_share
-from twopart.output.numbers import level_name
+from twopart.output.numbers import exact_percent
 from twopart.output.plots import canvas
 
 _AXES = {"subjects": "Subjects", "occasions": "Occasions", "missed": "Share of occasions missed"}
@@ -35,4 +35,4 @@ def power_curve(study: Study, target: float) -> Figure:
 
 
 def _words(name: str, value: float) -> str:
-    return f"{level_name(value)} missed" if name == "missed" else f"{round(value, 1):,.10g} {name}"
+    return f"{exact_percent(value)} missed" if name == "missed" else f"{round(value, 1):,.10g} {name}"

@@ -9,7 +9,7 @@ from twopart.estimation.estimate import Status
 from twopart.output import phrases
 from twopart.output.cells import cells_of
 from twopart.output.grid import Cells, Facts, Grid, Section
-from twopart.output.numbers import interval, level_name, number, p_value
+from twopart.output.numbers import exact_percent, interval, number, p_value
 from twopart.output.summary import Block, Summary
 from twopart.spec.layout import LOG_ZERO
 from twopart.wording import counted
@@ -30,7 +30,7 @@ def _replicates(used: int, failures: Mapping[str, int], seed: int) -> tuple[str,
 
 def summarise_bootstrap(found: bootstrap.Replicates, level: float) -> Summary:
     estimate, sections = found.estimate, []
-    header = ("", "Estimate", "SE", f"{level_name(level)} CI", "Replicates")
+    header = ("", "Estimate", "SE", f"{exact_percent(level)} CI", "Replicates")
     for part, table in bootstrap.tidy(found, level).groupby("part", sort=False):
         rows = []
         for record in table.to_dict("records"):
@@ -38,7 +38,7 @@ def summarise_bootstrap(found: bootstrap.Replicates, level: float) -> Summary:
             rows.append(
                 (record["term"], cells["estimate"], cells["error"], cells["interval"], f"{record['replicates']}")
             )
-        title = "Correlations of the random effects" if part == "correlation" else phrases.design_name(str(part))
+        title = phrases.design_name(str(part))
         sections.append(Section(title + ": log variance" * str(part).startswith("between"), tuple(rows), header))
     used = len(found.draws) - sum(found.failures.values())
     facts = Facts((*phrases.model_facts(estimate.spec), _replicates(used, found.failures, found.seed)))
@@ -79,11 +79,11 @@ def summarise_power(study: power.Study, target: float) -> Summary:
         for missed in own["missed"].unique():
             best = reaching[(reaching["test"] == test.label) & (reaching["missed"] == missed)].to_dict("records")
             design = _design_words(best[0]) if best else "none in this grid"
-            verdicts.append((test.label, design + f", with {level_name(missed)} missed" * bool(missed)))
+            verdicts.append((test.label, design + f", with {exact_percent(missed)} missed" * bool(missed)))
     blocks: list[Block] = [
         Facts(facts),
         Grid(tuple(sections), notes=study.notes),
-        Facts(tuple(verdicts), f"Smallest design with {level_name(target)} power"),
+        Facts(tuple(verdicts), f"Smallest design with {exact_percent(target)} power"),
         *_failures(study.failures, "count as not significant"),
     ]
     return Summary(f"Power by simulation: {phrases.model_name(spec).lower()}", blocks)
@@ -93,7 +93,7 @@ def _power_cells(record: Mapping[Any, Any]) -> Cells:
     return (
         f"{record['subjects']:,}",
         f"{record['occasions']:.4g}",
-        level_name(record["missed"]),
+        exact_percent(record["missed"]),
         number(record["power"]),
         number(record["mc_error"]),
         interval(number(record["conf_low"]), number(record["conf_high"])),

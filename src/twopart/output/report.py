@@ -22,7 +22,8 @@ from twopart.estimation.estimate import Chains, Estimate
 from twopart.output.grid import Facts, Grid, Section, one_line
 from twopart.output.html import element, facts_html, grid_html
 from twopart.output.methods import methods
-from twopart.output.numbers import decimals_for, interval, level_name, number
+from twopart.output.numbers import decimals_for, interval, number
+from twopart.output.phrases import capped_at, interval_header
 from twopart.output.plots import plot
 from twopart.output.plots.effect import affordable, movable
 from twopart.output.summary import summarise
@@ -115,9 +116,9 @@ class _Contents:
             split = (number(row[column], decimals) for column in shares)
             lines.append((f"{row['term']}: {row['contrast']}", *_with_interval(row, decimals), *split))
         if "upper" in table:
-            notes = [f"Means are of amounts capped at {table['upper'].iloc[0]:g}.", *notes]
+            notes = [f"Means are of amounts {capped_at(table['upper'].iloc[0])}.", *notes]
         title = f"Average effects on the mean of {self.estimate.spec.response}"
-        header = ("", "Change", self._interval_header, *shares.values())
+        header = ("", "Change", interval_header(self.estimate, self.level), *shares.values())
         return Markup(grid_html(Grid((Section("", tuple(lines)),), header, title=title, notes=tuple(notes))))
 
     def subjects(self) -> Iterator[Markup]:
@@ -133,7 +134,9 @@ class _Contents:
             (", ".join(str(row[name]) for name in names), *_with_interval(row, 3)) for row in table.to_dict("records")
         )
         title = "Intraclass correlations"
-        return Markup(grid_html(Grid((Section("", lines),), ("", "ICC", self._interval_header), title=title)))
+        return Markup(
+            grid_html(Grid((Section("", lines),), ("", "ICC", interval_header(self.estimate, self.level)), title=title))
+        )
 
     def checks(self, time: Any) -> Iterator[Markup]:
         if self.rows is not None:
@@ -145,10 +148,6 @@ class _Contents:
         if isinstance(self.estimate, Chains):
             yield self.figure("trace", "Traces")
             yield self.figure("autocorrelation", "Autocorrelations of the draws")
-
-    @property
-    def _interval_header(self) -> str:
-        return f"{level_name(self.level)} {'HDI' if isinstance(self.estimate, Chains) else 'CI'}"
 
 
 def _with_interval(row: dict[Any, Any], decimals: int) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from twopart.estimation.estimate import Status
 from twopart.output import phrases
 from twopart.output.cells import cells_of, ratio_cells, shared_decimals
 from twopart.output.grid import Facts, Grid, Section
-from twopart.output.numbers import level_name, positive
+from twopart.output.numbers import exact_percent, positive
 from twopart.output.summary import Block, Summary
 from twopart.spec.specification import INTERCEPT
 from twopart.wording import counted
@@ -21,7 +21,7 @@ def summarise_stage(stage: Stage, level: float) -> Summary:
         ("-2LL", f"{-2 * stage.loglike:.2f}, given the diaries, with {counted(len(stage.terms), 'coefficient')}"),
     )
     records = [record | {"status": Status.FREE} for record in tidy(stage, level).to_dict("records")]
-    between = f"{level_name(level)} CI"
+    between = f"{exact_percent(level)} CI"
     columns = {"estimate": "Estimate", "error": "SE", "z": "z", "p": "p", "interval": between}
     columns |= {} if linear else {"ratio": "Odds ratio", "ratio_interval": between}
     rows = []

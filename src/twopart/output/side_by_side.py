@@ -12,7 +12,7 @@ from twopart.estimation.estimate import Estimate, Maximum
 from twopart.output import phrases, quantities
 from twopart.output.cells import Record, cells_of, ratio_cells, shared_decimals
 from twopart.output.grid import Grid, Section
-from twopart.output.numbers import level_name
+from twopart.output.numbers import exact_percent
 from twopart.spec.specification import DESIGNS, INTERCEPT, PARTS
 
 _SDS, _CORRELATIONS, _FIT = "Standard deviations", "Correlations", "Fit"
@@ -20,7 +20,7 @@ _SECTIONS = (*map(phrases.design_name, DESIGNS), _SDS, _CORRELATIONS, _FIT)
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
 _SHOWN = ("se", "ci", "p", "ratio", "ratio_ci")
 
-Rows = dict[str, dict[str, str]]  # each row's cells, by its name
+_Lines = dict[str, dict[str, str]]  # each row's cells, by its name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,23 +77,22 @@ def _merged(lists: list[list[str]]) -> list[str]:
 
 def _columns(estimate: Estimate, style: Style) -> dict[str, str]:
     is_fit = isinstance(estimate, Maximum)
-    interval = f"{level_name(style.level)} {'CI' if is_fit else 'HDI'}"
     choices = {
         "se": {"error": "SE" if is_fit else "SD"},
-        "ci": {"interval": interval},
+        "ci": {"interval": phrases.interval_header(estimate, style.level)},
         "p": {"p": "p"} if is_fit else {},
         "ratio": {"ratio": "Ratio"},
-        "ratio_ci": {"ratio_interval": f"Ratio's {level_name(style.level)} interval"},
+        "ratio_ci": {"ratio_interval": f"Ratio's {exact_percent(style.level)} interval"},
     }
     return {"estimate": "Estimate" if is_fit else "Mean"} | {k: v for s in style.show for k, v in choices[s].items()}
 
 
-def _content(estimate: Estimate, style: Style) -> dict[str, Rows]:
+def _content(estimate: Estimate, style: Style) -> dict[str, _Lines]:
     spec, layout = estimate.spec, estimate.layout
     records = quantities.parameter_records(estimate, style.level)
     decimals = shared_decimals(records) if style.digits is None else [style.digits] * len(records)
 
-    def rows(positions: Sequence[int], with_ratio: bool = False) -> Rows:
+    def rows(positions: Sequence[int], with_ratio: bool = False) -> _Lines:
         return {records[at]["term"]: _cells(records[at], decimals[at], style, with_ratio) for at in positions}
 
     content = {
@@ -114,7 +113,7 @@ def _cells(record: Record, decimals: int, style: Style, with_ratio: bool) -> dic
     return cells
 
 
-def _fit(estimate: Estimate) -> Rows:
+def _fit(estimate: Estimate) -> _Lines:
     sample = estimate.sample
     figures = {"Rows": str(sample.rows)} | ({"Subjects": str(sample.subjects)} if estimate.spec.subject else {})
     figures |= {name: str(count) for name, count in (("Waves", sample.waves), ("Clusters", sample.clusters)) if count}
@@ -129,21 +128,28 @@ def _fit(estimate: Estimate) -> Rows:
     return {name: {"estimate": text} for name, text in figures.items()}
 
 
+def _sentences(estimate: Estimate) -> list[str]:
+    spec = estimate.spec
+    parts = [part for part in (*PARTS, "shape") if part in spec.designs and spec.designs[part].columns]
+    sentences = [f"{phrases.design_name(part)}: {phrases.design_meaning(spec, part)}." for part in parts]
+    if spec.rounding.steps:
+        sentences.append(f"Amounts are taken as intervals, with {spec.rounding.describe()}.")
+    if spec.arguments.weights:
+        sentences.append(f"Subjects are weighted by {spec.arguments.weights}.")
+    if isinstance(estimate, Maximum) and estimate.clustered:
+        sentences.append(f"Standard errors are {phrases.error_kind(estimate)}.")
+        sentences += [f"{missing.capitalize()}." for missing in [criteria.why_missing(estimate)] if missing]
+    return sentences + [spread.note for spread in quantities.spreads(estimate) if spread.holds_at]
+
+
 def _notes(estimates: Mapping[str, Estimate], style: Style) -> tuple[str, ...]:
-    notes = []
-    for name, estimate in estimates.items():
-        spec = estimate.spec
-        parts = [part for part in (*PARTS, "shape") if part in spec.designs and spec.designs[part].columns]
-        meanings = "; ".join(f"{part}, {phrases.design_meaning(spec, part)}" for part in parts)
-        title = get_family(spec.arguments.family).title
-        sentences = [f"{name}: {title}, by {phrases.method_name(estimate)} ({meanings})."]
-        if spec.arguments.weights:
-            sentences.append(f"Subjects are weighted by {spec.arguments.weights}.")
-        if isinstance(estimate, Maximum) and estimate.clustered:
-            sentences.append(f"Standard errors are {phrases.error_kind(estimate)}.")
-            sentences += [f"{missing.capitalize()}." for missing in [criteria.why_missing(estimate)] if missing]
-        sentences += [spread.note for spread in quantities.spreads(estimate) if spread.holds_at]
-        notes.append(" ".join([*sentences, *estimate.notes]))
+    sentences = list(map(_sentences, estimates.values()))
+    shared = [sentence for sentence in sentences[0] if all(sentence in own for own in sentences)]
+    notes = [" ".join(shared)] if shared else []
+    for (name, estimate), own in zip(estimates.items(), sentences, strict=True):
+        opening = f"{name}: {get_family(estimate.spec.arguments.family).title}, by {phrases.method_name(estimate)}."
+        special = (phrases.without_ids(note, estimate.spec) for note in estimate.notes)
+        notes.append(" ".join([opening, *(sentence for sentence in own if sentence not in shared), *special]))
     if any(name.startswith("between_") for each in estimates.values() for name in quantities.shown_designs(each)):
         notes.append("Between subjects: the log variance of that part's random intercept.")
     if {"ratio", "ratio_ci"} & set(style.show):

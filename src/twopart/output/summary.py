@@ -10,7 +10,6 @@ from twopart.output import phrases, quantities
 from twopart.output.cells import Record, cells_of, ratio_cells, shared_decimals
 from twopart.output.grid import Facts, Grid, Section
 from twopart.output.html import element, facts_html, grid_html
-from twopart.output.numbers import level_name
 from twopart.output.text import facts_text, grid_text, paragraph
 from twopart.spec.specification import INTERCEPT
 
@@ -70,10 +69,11 @@ def summarise(estimate: Estimate, level: float = 0.95) -> Summary:
 
 def _columns(estimate: Estimate, level: float, *, mode: bool = False) -> dict[str, str]:
     """Cell names to their headers."""
+    interval = phrases.interval_header(estimate, level)
     if isinstance(estimate, Chains):
         middle = {"median": "Median"} | ({"mode": "Mode"} if mode else {})
-        return {"estimate": "Mean", "error": "SD", **middle, "interval": f"{level_name(level)} HDI"}
-    return {"estimate": "Estimate", "error": "SE", "z": "z", "p": "p", "interval": f"{level_name(level)} CI"}
+        return {"estimate": "Mean", "error": "SD", **middle, "interval": interval}
+    return {"estimate": "Estimate", "error": "SE", "z": "z", "p": "p", "interval": interval}
 
 
 def _mixing(estimate: Estimate) -> dict[str, str]:
@@ -140,7 +140,7 @@ def _random_effects(estimate: Estimate, level: float) -> Grid:
 
 def _correlations(estimate: Estimate, records: Sequence[Record], level: float) -> Grid:
     rows = ((records[at]["term"], cells_of(records[at])) for at in estimate.layout.correlations.values())
-    return Grid((_section("Correlations of the random effects", _columns(estimate, level) | _mixing(estimate), rows),))
+    return Grid((_section(phrases.design_name("correlation"), _columns(estimate, level) | _mixing(estimate), rows),))
 
 
 def _fit(estimate: Maximum) -> Facts:

@@ -6,6 +6,7 @@ from twopart.errors import InputError
 from twopart.output import markup
 from twopart.output.grid import Grid
 from twopart.output.html import grid_html
+from twopart.output.latex import grid_latex
 from twopart.output.text import grid_text
 from twopart.writing import FilePath, as_path, replacing
 
@@ -32,7 +33,7 @@ class Table:
 
     def to_latex(self) -> str:
         """A `table` environment, which needs the booktabs package."""
-        return markup.grid_latex(self.grid)
+        return grid_latex(self.grid)
 
     def to_csv(self) -> str:
         return markup.grid_csv(self.grid)

@@ -9,13 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from twopart.analysis.intervals import check_level
-from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate, Status
 from twopart.output import phrases, quantities
-from twopart.output.cells import cells_of
+from twopart.output.cells import cells_of, checked_labels
 from twopart.output.plots.canvas import BLUE, GREY, PLAIN, footnote, panels, shortened
 from twopart.output.plots.choices import chosen_positions
-from twopart.output.plots.sample import interval_name
 from twopart.spec.rows import Rows
 from twopart.spec.specification import INTERCEPT, Specification
 
@@ -30,8 +28,7 @@ def draw(
     labels: Mapping[str, str] | None = None,
     level: float = 0.95,
 ) -> Figure:
-    if not isinstance(labels, Mapping | None):
-        raise InputError("labels must map terms to the names to print, as in labels={'age_c': 'Age'}.")
+    labels = checked_labels(labels)
     table = quantities.parameters(estimate, check_level(level))
     if parameters is not None:
         table = table.iloc[chosen_positions(estimate.layout, parameters)]
@@ -43,9 +40,11 @@ def draw(
     heights = [_ROW * (min(len(terms), _MOST_TERMS) + 0.5) for _, terms in parts]
     figure, axes = panels(len(parts), 1, float(np.mean(heights)) + _MARGIN, height_ratios=heights)
     bayesian = isinstance(estimate, Chains)
-    footnote(figure, f"{'Posterior means' if bayesian else 'Estimates'}, with {interval_name(level, bayesian)}.")
+    footnote(
+        figure, f"{'Posterior means' if bayesian else 'Estimates'}, with {phrases.interval_name(estimate, level)}."
+    )
     for panel, (part, terms) in zip(axes, parts, strict=True):
-        _forest(panel, terms.iloc[:_MOST_TERMS], labels or {})
+        _forest(panel, terms.iloc[:_MOST_TERMS], labels)
         panel.set_title(shortened(_title(estimate.spec, part), 70), loc="left", fontsize=9, **PLAIN)
         if part == "correlation":
             panel.set_xlim(-1.03, 1.03)
@@ -56,7 +55,7 @@ def draw(
 
 def _title(spec: Specification, part: str) -> str:
     if part == "correlation":
-        return "Correlations of the random effects"
+        return phrases.design_name(part)
     if not part.startswith("between"):
         return f"{phrases.design_name(part)}: {phrases.design_meaning(spec, part)}"
     return f"{phrases.design_name(part)}: log variance"

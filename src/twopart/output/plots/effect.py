@@ -12,7 +12,8 @@ from twopart.analysis.intervals import check_level
 from twopart.analysis.margins import margins
 from twopart.analysis.scenarios import At, By, check_covariate, checked_values, settings
 from twopart.errors import InputError
-from twopart.estimation.estimate import Chains, Estimate
+from twopart.estimation.estimate import Estimate
+from twopart.output.phrases import capped_at, interval_name
 from twopart.output.plots.canvas import (
     COLOURS,
     NAME_LENGTH,
@@ -24,7 +25,7 @@ from twopart.output.plots.canvas import (
     say_instead,
     shortened,
 )
-from twopart.output.plots.sample import interval_name, some_subjects
+from twopart.output.plots.sample import some_subjects
 from twopart.spec.expressions import inputs, parse
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Rows
@@ -63,7 +64,7 @@ def draw(
 ) -> Figure:
     spec = estimate.spec
     name = _covariate(spec, name, at)
-    figure_notes = [f"With {interval_name(check_level(level), isinstance(estimate, Chains))}."]
+    figure_notes = [f"With {interval_name(estimate, check_level(level))}."]
     if values is None:
         values, note = _grid(spec, name, chosen_rows(estimate, rows, data, "plot('effect') without values=").frame)
         figure_notes.append(note)
@@ -88,7 +89,7 @@ def draw(
             name_groups(panel, [_value_name(value) for value in values], 34 if narrow else 76)
         elif spec.kinds[name] == "date":
             panel.tick_params(axis="x", labelrotation=45)
-        cap = f", capped at {table['upper'].iloc[0]:.4g}" if table.columns[-1] == "upper" else ""
+        cap = f", {capped_at(table['upper'].iloc[0])}" if table.columns[-1] == "upper" else ""
         name_axes(panel, _title(spec, kind, q) + cap, name, width=30 if narrow else 60)
     if any(lines):
         legend(figure, handles, list(lines))
@@ -159,7 +160,7 @@ def _line(axes: Axes, number: int, count: int, line: np.ndarray, values: list[An
 def _title(spec: Specification, kind: str, q: float | None) -> str:
     y = shortened(spec.response, NAME_LENGTH)
     titles = {
-        "probability": f"Probability of {y} > 0",
+        "probability": f"Probability that {y} is above zero",
         "amount": f"Mean {y}" + " when above zero" * spec.two_part,
         "mean": f"Mean {y}" + ", zeros included" * spec.two_part,
         "quantile": f"Quantile {q} of {y}",

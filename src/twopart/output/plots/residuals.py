@@ -13,7 +13,7 @@ from twopart.analysis.residuals import normal_scores, uniform_residuals
 from twopart.analysis.simulation import Seed, generator
 from twopart.engine.families.base import special
 from twopart.estimation.estimate import Estimate
-from twopart.output.numbers import level_name
+from twopart.output.numbers import exact_percent
 from twopart.output.plots.canvas import (
     BLUE,
     GREY,
@@ -51,7 +51,7 @@ def draw(estimate: Estimate, rows: Rows | None, time: Any = None, level: float =
         name_axes(pattern, f"{title}: pattern", "Predictor, effects at zero", "10th, 50th, 90th percentile")
         _by_lag(memory, scores[order], rows.subject[order], critical)
         name_axes(memory, f"{title}: memory", "Rows apart, within a subject", "Correlation")
-    footnote(figure, f"Under the model, each point lies in its pale range {level_name(level)} of the time. {note}")
+    footnote(figure, f"Under the model, each point lies in its pale range {exact_percent(level)} of the time. {note}")
     footnote(figure, "Rows are not weighted." * bool(estimate.spec.arguments.weights))
     return figure
 

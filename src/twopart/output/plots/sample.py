@@ -3,7 +3,6 @@
 import numpy as np
 
 from twopart.analysis.batches import of_subjects
-from twopart.output.numbers import level_name
 from twopart.spec.rows import Rows
 
 
@@ -15,7 +14,3 @@ def some_subjects(rows: Rows, most_rows: int, most_subjects: int | None = None) 
         return rows, ""
     codes = np.sort(np.random.default_rng(0).choice(total, count, replace=False))
     return of_subjects(rows, codes), f"From a random {count:,} of the {total:,} subjects."
-
-
-def interval_name(level: float, bayesian: bool) -> str:
-    return f"{level_name(level)} {'highest-density' if bayesian else 'confidence'} intervals"

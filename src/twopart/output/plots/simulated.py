@@ -13,7 +13,7 @@ from twopart.analysis.simulation import Seed, generator, simulate
 from twopart.analysis.uncertainty import thinned
 from twopart.engine.families import get_family
 from twopart.estimation.estimate import Chains, Estimate
-from twopart.output.numbers import level_name
+from twopart.output.numbers import exact_percent
 from twopart.output.plots.canvas import BLUE, NAME_LENGTH, ORANGE, PALE, footnote, legend, name_axes, panels, shortened
 from twopart.output.plots.sample import some_subjects
 from twopart.spec.rows import Rows
@@ -54,7 +54,7 @@ def draw(estimate: Estimate, rows: Rows | None, level: float = 0.95, seed: Seed 
             panel.xaxis.set_major_formatter(PercentFormatter(1))
         panel.yaxis.set_major_formatter(PercentFormatter(1))
         name_axes(panel, *titles[name], width=48)
-    legend(figure, handles, ["Observed", "Simulated: median", f"Simulated: {level_name(level)} range"])
+    legend(figure, handles, ["Observed", "Simulated: median", f"Simulated: {exact_percent(level)} range"])
     weighted = "Rows and subjects are weighted. " * bool(spec.arguments.weights)
     footnote(figure, f"{len(draws)} simulated data sets. The outer bins hold all beyond them. {weighted}{note}")
     return figure

@@ -7,7 +7,7 @@ from twopart.analysis.batches import require_rows
 from twopart.analysis.random_effects import random_effects
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.output.numbers import level_name
+from twopart.output.numbers import exact_percent
 from twopart.output.plots.canvas import (
     BLUE,
     PALE,
@@ -51,5 +51,5 @@ def draw(
             name_groups(panel, [":".join(map(str, key[:-1])) for key in table.index], 2 * _MOST_NAMED)
         else:
             whole_numbers_across(panel)
-    footnote(figure, f"Each {unit}'s mean effect given the data, with a {level_name(level)} interval. {note}")
+    footnote(figure, f"Each {unit}'s mean effect given the data, with a {exact_percent(level)} interval. {note}")
     return figure
