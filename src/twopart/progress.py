@@ -27,7 +27,10 @@ def progress_bar(task: str, total: int, show: bool | None = None) -> Iterator[Ba
     """By default it is shown only where someone can be watching."""
     from tqdm import tqdm
 
+    in_notebook = "ipykernel" in sys.modules
     if show is None:
-        show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    with tqdm(desc=task, total=total, disable=not show, leave=False, unit="") as bar:
+        show = in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+    # A notebook that is run by a script keeps every update as a line.
+    pace: dict[str, Any] = {"delay": 2, "mininterval": 2, "miniters": 1} if in_notebook else {}
+    with tqdm(desc=task, total=total, disable=not show, leave=False, unit="", **pace) as bar:
         yield Bar(bar)
