@@ -11,12 +11,25 @@ from typing import BinaryIO
 from twopart.errors import InputError
 
 FilePath = str | os.PathLike[str]
+_DOCUMENTS = (".csv", ".doc", ".docx", ".html", ".pdf", ".tex", ".xls", ".xlsx")
 
 
 def as_path(path: FilePath) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give the path of a file, not a {type(path).__name__}.")
+    if "\0" in str(path):
         raise InputError(f"Give the path of a file, not {path!r:.60}.")
     return Path(os.path.expanduser(path))
+
+
+def check_extension(path: FilePath, content: str, extension: str) -> None:
+    """Refuse a name that promises a document which the file will not be. It may also be the user's data."""
+    suffix = as_path(path).suffix.lower()
+    if suffix in _DOCUMENTS and suffix != extension:
+        raise InputError(
+            f"{content} is not a {suffix} file, so end {path} in {extension}. For a table in Word, LaTeX or CSV, use "
+            "twopart.table(result).save(path), or --table on the command line."
+        )
 
 
 def check_writable(path: FilePath) -> Path:

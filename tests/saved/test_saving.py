@@ -178,7 +178,7 @@ def test_damage_is_refused_or_harmless(fit, path):
 
 def test_compressed_and_absent_files_are_refused(path):
     rewrite(path, lambda record: None, zipfile.ZIP_DEFLATED)
-    for file, message in ((path, "compressed"), (path.with_name("absent"), "no file"), (path.parent, "opened")):
+    for file, message in ((path, "compressed"), (path.with_name("absent"), "no file"), (path.parent, "is a folder")):
         with pytest.raises(tp.InputError, match=message):
             tp.load(file)
 

@@ -168,7 +168,7 @@ def test_what_cannot_be_estimated_is_named(data):
 
 def test_large_inputs_are_cut_and_say_so(fit, data, monkeypatch):
     monkeypatch.setattr(subjects, "_MOST_SUBJECTS", 50)
-    monkeypatch.setattr(effect, "_MOST_DISTINCT_ROWS", 20)
+    monkeypatch.setattr(effect, "MOST_DISTINCT_ROWS", 20)
     assert "random 50 of the 150 subjects" in words(fit.plot("subjects"))
     assert "of the 150 subjects" in words(fit.plot("effect"))
     many = tp.Model("hours ~ C(k)", data.assign(k=np.arange(len(data)) % 60), occurrence="~ 1").fit()
@@ -220,3 +220,53 @@ fit.plot()._repr_png_()
 assert dict(dict.items(matplotlib.rcParams)) == before and "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True, timeout=200)
+
+
+@pytest.fixture(scope="module")
+def costs():
+    """Simulated spending, with a different covariate on every row."""
+    data = tp.datasets.leisure(2000, days=3)
+    data["need"] = np.random.default_rng(1).normal(size=2001)[data.id] + data.day / 100
+    data["cost"] = data.hours**2.2 * np.exp(data.need)
+    return tp.Model("cost ~ need + female + age + (1 | id)", data).fit()
+
+
+@pytest.mark.parametrize("name", ["female", "age"])
+def test_an_effect_from_a_sample_is_close_to_that_from_all(costs, name):
+    values = {"female": [0, 1], "age": [20, 30, 40, 50, 60, 70]}[name]
+    figure = costs.plot("effect", name=name, values=values, measure="mean")
+    assert "balanced sample" in words(figure)
+    assert figure.axes[0].lines[0].get_ydata() == pytest.approx(costs.margins({name: values}).estimate, rel=0.005)
+
+
+def test_costs_are_on_a_log_axis(costs, fit):
+    for result, scale in ((costs, "log"), (fit, "linear")):
+        assert result.plot("data").axes[1].get_yscale() == scale
+        amounts = result.plot("simulated").axes[2]
+        assert amounts.get_xscale() == scale
+        assert points(amounts)[0][1].sum() == pytest.approx(1)
+
+
+def test_a_run_of_days_is_thinned_and_upright():
+    axes = tp.Model("hours ~ 1 + (1 | id)", tp.datasets.tv(20, days=30)).fit().plot("data").axes[0]
+    assert [(label.get_text(), label.get_rotation()) for label in axes.get_xticklabels()][:2] == [("1", 0), ("3", 0)]
+
+
+def test_show_hands_the_figure_to_pyplot(fit, monkeypatch):
+    from matplotlib import pyplot
+
+    shown, figure = [], fit.plot()
+    pyplot.switch_backend("agg")
+    monkeypatch.setattr(pyplot, "show", lambda: shown.append(pyplot.gcf()))
+    figure.show()
+    pyplot.close("all")
+    assert shown == [figure]
+
+
+def test_a_sample_keeps_the_survey_weights():
+    data = tp.datasets.leisure(1500, days=3)
+    data = data.assign(x=data.age + data.id / 2000 + data.day / 7, weight=np.where(data.age > 55, 8.0, 1.0))
+    fit = tp.Model("hours ~ female + x + (1 | id)", data, weights="weight").fit()
+    figure = fit.plot("effect", name="female", measure="mean")
+    assert "balanced sample" in words(figure)
+    assert points(figure.axes[0])[0][1] == pytest.approx(fit.margins({"female": [0, 1]}).estimate, rel=0.002)

@@ -135,3 +135,23 @@ def test_in_a_browser(page, tmp_path):
     command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
     shown = subprocess.run([*command, probe.as_uri()], capture_output=True, timeout=120, check=True).stdout.decode()
     assert html.unescape(re.search("<body>(.*)</body>", shown)[1]) == f"{len(pictures(page))}|0|{MARKUP}"
+
+
+def test_effects_from_a_sample_keep_a_rare_level(tmp_path, monkeypatch):
+    data = tp.datasets.leisure(300)
+    data["plan"] = np.where(data.id <= 2, 0, 1 + data.id % 2)
+    fit = tp.Model("hours ~ C(plan) + age", data, occurrence="~ age").fit()
+    monkeypatch.setattr("twopart.output.report.MOST_DISTINCT_ROWS", 10)
+    fit.report(path := tmp_path / "a.html")
+    text = path.read_text("utf-8")
+    assert "balanced sample" in text
+    shown = float(re.search("plan: 2 vs 0</td><td[^>]*>([^<]*)", text)[1])
+    assert shown == pytest.approx(fit.marginal_effects("plan").estimate[1], rel=0.02)
+
+
+@pytest.mark.parametrize(("method", "name"), [("report", "a.pdf"), ("report", "a.docx"), ("save", "diary.csv")])
+def test_a_name_of_another_format_is_refused(fit, tmp_path, method, name):
+    (path := tmp_path / name).write_text("earlier")
+    with pytest.raises(tp.InputError, match=f"is not a {path.suffix} file"):
+        getattr(fit, method)(path)
+    assert path.read_text() == "earlier"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from twopart.errors import InputError
+from twopart.writing import FilePath, as_path
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 _FORMATS = {
@@ -26,12 +27,12 @@ _OPTIONS = {
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     sheet: str | int | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-    catalog: str | os.PathLike[str] | None = None,
+    catalog: FilePath | None = None,
 ) -> pd.DataFrame:
     """Read a local CSV, TSV, Excel, Parquet, SPSS, Stata or SAS file.
 
@@ -52,7 +53,9 @@ def read(
     Value labels are in `frame.attrs["value_labels"]`, as `{column: {code: label}}`.
     """
     notes: list[str] = []
-    file = _local_file(path)
+    file = local_file(path)
+    if not file.stat().st_size:
+        raise InputError(f"{file.name} is empty. Check that it was exported in full.")
     kind = _format(file)
     given = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "catalog": catalog}
     for option, value in given.items():
@@ -60,7 +63,7 @@ def read(
             raise InputError(f"{file.name}: `{option}` does not apply to {kind} files. Leave it out.")
     if decimal not in (None, ".", ","):
         raise InputError(f'`decimal` must be "." or ",", not {decimal!r}.')
-    labels = None if catalog is None else _local_file(catalog)
+    labels = None if catalog is None else local_file(catalog)
 
     try:
         if kind == "text":
@@ -97,24 +100,23 @@ def read(
     return frame
 
 
-def _local_file(path: str | os.PathLike[str]) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Give the path of a file, not a {type(path).__name__}.")
+def local_file(path: FilePath) -> Path:
+    file = as_path(path)
     if "://" in str(path):
         raise InputError(f"{path} is not a local file. Download it, then give its path.")
-    file = Path(os.path.expanduser(path))
     if os.path.isdir(file):
-        raise InputError(f"{file} is a folder. Give the path of a data file.")
+        raise InputError(f"{file} is a folder. Give the path of a file.")
     try:
-        with file.open("rb") as stream:
-            empty = not stream.read(1)
+        file.open("rb").close()
     except FileNotFoundError:
         raise InputError(f"There is no file {file.absolute()}. Check the name and the folder.") from None
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise InputError(f"{file} cannot be opened ({error}). Check its path and its permissions.") from None
-    if empty:
-        raise InputError(f"{file.name} is empty. Check that it was exported in full.")
     return file
+
+
+def is_data(file: Path) -> bool:
+    return any(file.suffix.lower() in suffixes for suffixes in _FORMATS.values())
 
 
 def _format(file: Path) -> str:

@@ -11,13 +11,14 @@ import numpy as np
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.files.encoding import Decoder, Encoder
+from twopart.files.reading import is_data, local_file
 from twopart.files.validation import check_estimate, check_rows
 from twopart.limits import MAX_LEVELS
 from twopart.output.phrases import without_ids
 from twopart.spec.rows import Rows
 from twopart.spec.safety import check_formulas
 from twopart.spec.specification import Specification, plain
-from twopart.writing import FilePath, as_path, replacing
+from twopart.writing import FilePath, check_extension, replacing
 
 # Raise this when a file written now would be misread by, or is unknown to, an earlier release.
 VERSION = 1
@@ -28,6 +29,7 @@ _KINDS: dict[str, type[Estimate]] = {"fit": Maximum, "posterior": Chains}
 
 def save(estimate: Estimate, rows: Rows | None, path: FilePath) -> None:
     """Without `rows`, the file holds neither rows nor subject ids."""
+    check_extension(path, "A saved result", ".twopart")
     estimate = replace(estimate, spec=_self_contained(estimate.spec))
     if rows is None:
         estimate = replace(estimate, notes=tuple(without_ids(note, estimate.spec) for note in estimate.notes))
@@ -71,22 +73,17 @@ def _is_json(value: Any) -> bool:
 
 
 def load(path: FilePath) -> tuple[Estimate, Rows | None]:
-    file = as_path(path)
+    file = local_file(path)
     try:
-        stream = file.open("rb")
-    except FileNotFoundError:
-        raise InputError(f"There is no file {file.absolute()}. Check the name and the folder.") from None
-    except OSError as error:
-        raise InputError(f"{file} cannot be opened ({error.strerror}).") from None
-    try:
-        with stream, zipfile.ZipFile(stream) as archive:
+        with zipfile.ZipFile(file) as archive:
             return _unpack(archive, file)
     except (_Newer, MemoryError):
         raise
     except Exception as error:  # A damaged file can fail in any of the ways that zipfile, json and NumPy have.
         reason = f"{error} is unknown or missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+        way_out = "It is named as data, which twopart.read() reads." if is_data(file) else "Save the result again."
         raise InputError(
-            f"{file.name} is damaged, or is not a result that twopart saved ({reason}). Save the result again."
+            f"{file.name} is damaged, or is not a result that twopart saved ({reason}). {way_out}"
         ) from error
 
 

@@ -25,11 +25,13 @@ from twopart.output.methods import methods
 from twopart.output.numbers import decimals_for, interval, number
 from twopart.output.phrases import capped_at, interval_header
 from twopart.output.plots import plot
-from twopart.output.plots.effect import affordable, movable
+from twopart.output.plots.canvas import settle_layout
+from twopart.output.plots.effect import MOST_DISTINCT_ROWS, is_coded, movable
+from twopart.output.plots.sample import to_average_over
 from twopart.output.summary import summarise
 from twopart.spec.rows import Rows
 from twopart.wording import listed
-from twopart.writing import FilePath, check_writable, replacing
+from twopart.writing import FilePath, check_extension, check_writable, replacing
 
 _MOST_TABULATED, _MOST_PLOTTED = 8, 4  # covariates
 _WITHOUT_ROWS = (
@@ -39,6 +41,7 @@ _WITHOUT_ROWS = (
 
 
 def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: str, level: float, time: Any) -> None:
+    check_extension(path, "The report", ".html")
     check_writable(path)
     summary, contents = summarise(estimate, level), _Contents(estimate, rows, level)
     # The checks come first, so that a bad `time` is refused before the wait.
@@ -81,6 +84,7 @@ class _Contents:
         with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "twopart"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
             figure = plot(self.estimate, self.rows, kind, options)
+            settle_layout(figure)
             figure.savefig(stream, format="svg", dpi=130, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
         markup = '<figure><figcaption>{0}</figcaption><img alt="{0}" src="data:image/svg+xml;base64,{1}"></figure>'
         return Markup(markup).format(one_line(description), base64.b64encode(stream.getvalue()).decode())
@@ -93,19 +97,35 @@ class _Contents:
         names = movable(self.estimate.spec)
         if self.rows is None or not names:
             return
-        rows, sampled = affordable(self.estimate.spec, self.rows, [])
-        found, notes = [], [sampled] * bool(sampled)
+        found, notes, sampled = [], [], []
         for name in names[:_MOST_TABULATED]:
             try:
-                options = (None, None, None, "mean", "population", None, self.level, False)
-                found.append(marginal_effects(self.estimate, rows, None, name, *options))
+                table, note = self._effect(self.rows, name)
             except InputError as error:
                 notes.append(f"Left out: {error}")
+            else:
+                found.append(table)
+                sampled += [name] * bool(note)
+        if sampled:
+            notes.append(
+                f"For {listed(sampled, _MOST_TABULATED)}, the average is over a balanced sample of the subjects. "
+                "marginal_effects() uses them all, and differs slightly."
+            )
         if rest := names[_MOST_TABULATED:]:
             notes.append(f"For {listed(rest)}, use marginal_effects().")
         yield self._effects_table(pd.concat(found), notes) if found else Markup(element("p", " ".join(notes)))
         for name in names[:_MOST_PLOTTED]:
             yield _or_reason(partial(self.figure, "effect", f"Predictions by {name}", name=name))
+
+    def _effect(self, rows: Rows, name: str) -> tuple[pd.DataFrame, str]:
+        spec, column = self.estimate.spec, rows.frame[name]
+        # A sample may lack a rare value, so the values come from all the rows.
+        coded = spec.kinds[name] == "number" and (is_coded(spec, name) or column.isin([0, 1]).all())
+        values = sorted(column.unique()) if coded and column.nunique() > 1 else None
+        held = [name] if coded or spec.kinds[name] != "number" else []
+        some, note = to_average_over(self.estimate, rows, held, MOST_DISTINCT_ROWS)
+        options = (None, None, "mean", "population", None, self.level, False)
+        return marginal_effects(self.estimate, some, None, name, values, *options), note
 
     def _effects_table(self, table: pd.DataFrame, notes: list[str]) -> Markup:
         shares = {"more_often": "From more often", "more_when_they_do": "From more when they do"}
@@ -117,6 +137,7 @@ class _Contents:
             lines.append((f"{row['term']}: {row['contrast']}", *_with_interval(row, decimals), *split))
         if "upper" in table:
             notes = [f"Means are of amounts {capped_at(table['upper'].iloc[0])}.", *notes]
+        notes = ["Averaged over subjects and their random effects. A slope is the change for one unit.", *notes]
         title = f"Average effects on the mean of {self.estimate.spec.response}"
         header = ("", "Change", interval_header(self.estimate, self.level), *shares.values())
         return Markup(grid_html(Grid((Section("", tuple(lines)),), header, title=title, notes=tuple(notes))))

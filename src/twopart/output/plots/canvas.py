@@ -1,4 +1,4 @@
-"""What all plots share. Nothing here touches pyplot, the backend or the global style."""
+"""What all plots share. Only `show` touches pyplot and the backend, and nothing the global style."""
 
 import io
 import math
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from twopart.output.grid import one_line
 
@@ -21,10 +21,21 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 WIDTH = 9.0
 NAME_LENGTH = 28  # of a name within a title
 _LETTERS_AN_INCH = 14
+_SKEWED = 25  # the 99th percentile, in medians
 
 
 class Picture(Figure):
-    """A figure that a notebook can show even if pyplot was never imported."""
+    """A figure that can be shown although pyplot did not make it."""
+
+    def show(self, warn: bool = True) -> None:
+        """Show it in a notebook, or in a window."""
+        from matplotlib import pyplot
+
+        # Only pyplot can open a window, so take over one of its canvases.
+        canvas = pyplot.figure(figsize=self.get_size_inches().tolist()).canvas
+        canvas.figure = self
+        self.set_canvas(canvas)
+        pyplot.show()
 
     def _repr_png_(self) -> bytes:
         stream = io.BytesIO()
@@ -46,6 +57,13 @@ def panels(count: int, across: int, height: float, **grid: Any) -> tuple[Figure,
     return figure, found
 
 
+def settle_layout(figure: Figure) -> None:
+    """For a figure that will not change: saving it then draws it once, and not twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+
+
 def shortened(text: str, most: int) -> str:
     """Cut in the middle, since long names mostly differ at their ends."""
     text = one_line(text)
@@ -64,12 +82,27 @@ def name_axes(axes: Axes, title: str = "", x: str = "", y: str = "", width: int 
 
 def name_groups(axes: Axes, names: Sequence[str], room: int) -> None:
     """Label the places 0, 1, 2 ... across, where about `room` letters fit."""
-    step = math.ceil(len(names) / (room // 2))
+    # Where the names are a run of numbers, the reader can fill in those left out.
+    is_run = all(map(str.isdecimal, names)) and (np.diff(list(map(float, names))) == 1).all()
+    step = math.ceil(len(names) / (room // (len(names[-1]) + 2 if is_run else 2) or 1))
     shown = [shortened(name, 24) for name in names[::step]]
     slanted = (max(map(len, shown)) + 1) * len(shown) > room
     slant: dict[str, Any] = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axes.set_xticks(np.arange(0, len(names), step), shown, **slant, **PLAIN)
     axes.set_xlim(-0.6, len(names) - 0.4)
+
+
+def is_skewed(amounts: np.ndarray) -> bool:
+    """So much that, on a plain axis, most amounts would sit on its end, as costs do."""
+    return bool(len(amounts) and amounts.min() > 0 and np.quantile(amounts, 0.99) > _SKEWED * np.median(amounts))
+
+
+def log_axis(axes: Axes, name: str) -> None:
+    """`name` is "x" or "y"."""
+    axes.set(**{f"{name}scale": "log"})
+    axis = getattr(axes, f"{name}axis")
+    axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+    axis.set_minor_locator(NullLocator())
 
 
 def whole_numbers_across(axes: Axes) -> None:

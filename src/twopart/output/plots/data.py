@@ -11,7 +11,18 @@ from matplotlib.ticker import PercentFormatter
 from twopart.analysis.batches import require_rows
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.output.plots.canvas import BLUE, NAME_LENGTH, PALE, footnote, name_axes, name_groups, panels, shortened
+from twopart.output.plots.canvas import (
+    BLUE,
+    NAME_LENGTH,
+    PALE,
+    footnote,
+    is_skewed,
+    log_axis,
+    name_axes,
+    name_groups,
+    panels,
+    shortened,
+)
 from twopart.spec.columns import distinct_values
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Rows
@@ -35,12 +46,16 @@ def draw(estimate: Estimate, rows: Rows | None, by: Any = None) -> Figure:
         axes[0].yaxis.set_major_formatter(PercentFormatter(1))
         name_axes(axes[0], f"Share of rows with {response} > 0", across, width=48)
     _boxes(axes[-1], [rows.y[some & (group == k)] for k in range(len(names))])
-    name_axes(axes[-1], "Amounts" + " above zero" * spec.two_part, across, response, width=48)
+    if skewed := is_skewed(rows.y[some]):
+        log_axis(axes[-1], "y")
+    name_axes(axes[-1], "Amounts" + " above zero" * spec.two_part, across, response + ", log scale" * skewed, width=48)
+    sizes = np.bincount(group[group >= 0])
     for each in axes:
         name_groups(each, names, 2 * _MOST_GROUPS)
     footnote(
         figure,
         f"Boxes show the quartiles of {_FEWEST_FOR_A_BOX} or more amounts, and whiskers the 5th and 95th percentiles. "
+        + f"Groups have {sizes.min():,} to {sizes.max():,} rows. " * bool(np.ptp(sizes))
         + "Rows are not weighted. " * bool(spec.arguments.weights)
         + note,
     )

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from twopart.analysis.batches import chosen_rows, covariates, distinct
+from twopart.analysis.batches import chosen_rows, covariates
 from twopart.analysis.intervals import check_level
 from twopart.analysis.margins import margins
 from twopart.analysis.scenarios import At, By, check_covariate, checked_values, settings
@@ -25,14 +25,15 @@ from twopart.output.plots.canvas import (
     say_instead,
     shortened,
 )
-from twopart.output.plots.sample import some_subjects
+from twopart.output.plots.sample import to_average_over
 from twopart.spec.expressions import inputs, parse
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
 _POINTS, _MOST_LEVELS, _MOST_IN_A_NARROW_PANEL = 15, 30, 10
-_MOST_DISTINCT_ROWS = 3000  # each is an integral at every point
+# Each distinct row is an integral at every value of the covariate.
+MOST_DISTINCT_ROWS, _MOST_DISTINCT_ROWS_OF_A_CURVE, _FEW_VALUES = 3000, 1000, 5
 
 
 def movable(spec: Specification) -> list[str]:
@@ -40,12 +41,6 @@ def movable(spec: Specification) -> list[str]:
     first = inputs([parse(text) for product in spec.designs["amount"].products for text, _ in product])
     names = [name for name in covariates(spec) if name in spec.variables and name != spec.subject]
     return sorted(names, key=lambda name: [*first, name].index(name))
-
-
-def affordable(spec: Specification, rows: Rows, held: list[str]) -> tuple[Rows, str]:
-    """The rows to average over: all, unless too many differ in the covariates that are not `held`."""
-    count = len(distinct(rows.frame, [name for name in covariates(spec) if name not in held])[0])
-    return some_subjects(rows, len(rows.y) * _MOST_DISTINCT_ROWS // count)
 
 
 def draw(
@@ -70,11 +65,12 @@ def draw(
         figure_notes.append(note)
     values = checked_values(spec, name, values)
     if rows is not None and data is None and not smearing:
-        rows, note = affordable(spec, rows, [name, *(at or {})])
+        most = MOST_DISTINCT_ROWS if len(values) <= _FEW_VALUES else _MOST_DISTINCT_ROWS_OF_A_CURVE
+        rows, note = to_average_over(estimate, rows, [name, *(at or {})], most)
         figure_notes.append(note)
 
     kinds = [measure] if measure is not None else ["probability", "amount", "mean"] if spec.two_part else ["mean"]
-    curve = spec.kinds[name] in ("number", "date") and not _is_coded(spec, name) and len(values) > 2
+    curve = spec.kinds[name] in ("number", "date") and not is_coded(spec, name) and len(values) > 2
     narrow = len(kinds) > 1 and (curve or len(values) <= _MOST_IN_A_NARROW_PANEL)
     figure, axes = panels(len(kinds), 3 if narrow else 1, 3.4)
     grid = {**(at or {}), name: values}
@@ -111,14 +107,14 @@ def _covariate(spec: Specification, name: str | None, at: At) -> str:
     return name
 
 
-def _is_coded(spec: Specification, name: str) -> bool:
+def is_coded(spec: Specification, name: str) -> bool:
     """It enters as a factor of its own values, as in C(day), so that nothing lies between them."""
     return any(inputs([parse(text)]) == [name] and text.startswith(f"C({name}") for text in spec.codings)
 
 
 def _grid(spec: Specification, name: str, frame: pd.DataFrame) -> tuple[list[Any], str]:
     seen = frame[name].drop_duplicates().sort_values()
-    if spec.kinds[name] == "factor" or _is_coded(spec, name) or len(seen) <= _POINTS:
+    if spec.kinds[name] == "factor" or is_coded(spec, name) or len(seen) <= _POINTS:
         note = f"The first {_MOST_LEVELS} of {len(seen)} levels; values= chooses others." * (len(seen) > _MOST_LEVELS)
         return seen.tolist()[:_MOST_LEVELS], note
     # The extremes are single people's values, and would stretch the axis.

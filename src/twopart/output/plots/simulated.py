@@ -14,13 +14,26 @@ from twopart.analysis.uncertainty import thinned
 from twopart.engine.families import get_family
 from twopart.estimation.estimate import Chains, Estimate
 from twopart.output.numbers import exact_percent
-from twopart.output.plots.canvas import BLUE, NAME_LENGTH, ORANGE, PALE, footnote, legend, name_axes, panels, shortened
+from twopart.output.plots.canvas import (
+    BLUE,
+    NAME_LENGTH,
+    ORANGE,
+    PALE,
+    footnote,
+    is_skewed,
+    legend,
+    log_axis,
+    name_axes,
+    panels,
+    shortened,
+)
 from twopart.output.plots.sample import some_subjects
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
 _REPLICATES, _MOST_ROWS = 100, 30_000
 _BINS, _FEWEST_SUBJECTS = 24, 10
+_ENDS = np.array([0.005, 0.99])  # of the bins, as quantiles
 
 
 class Values(NamedTuple):
@@ -36,10 +49,14 @@ def draw(estimate: Estimate, rows: Rows | None, level: float = 0.95, seed: Seed 
     samples = [_samples(spec, rows, y) for y in responses]
     y = shortened(spec.response, NAME_LENGTH)
     scaled = f"log {y}" if get_family(spec.arguments.family).positive else y
+    amounts = samples[0]["amounts"].values
+    # Bins on a log scale would be finer than the steps that small amounts were recorded in.
+    step = 1.0 if spec.counts else max(spec.rounding.steps, default=0.0)
+    skewed = is_skewed(amounts) and bool(step < np.median(amounts) / 100)
     titles = {
         "zeros": ("Zeros", "Share of rows", "Share of simulations"),
         "subjects' zeros": ("Each subject's zeros", "Share of the subject's rows", "Share of subjects"),
-        "amounts": ("Amounts" + " above zero" * spec.two_part, y, "Share of amounts"),
+        "amounts": ("Amounts" + " above zero" * spec.two_part, y + ", log scale" * skewed, "Share of amounts"),
         "spreads": ("Each subject's SD", f"SD of {scaled}, from 3 or more amounts", "Share of subjects"),
     }
     shown = [name for name in titles if _worth_showing(spec, name, samples[0][name])]
@@ -48,6 +65,10 @@ def draw(estimate: Estimate, rows: Rows | None, level: float = 0.95, seed: Seed 
         observed, *simulated = (each[name] for each in samples)
         if name == "zeros":
             _share_of_zeros(panel, observed, simulated)
+        elif name == "amounts" and skewed:
+            low, high = np.quantile(amounts, _ENDS)
+            handles = _histograms(panel, observed, simulated, np.geomspace(low, high, _BINS + 1), level)
+            log_axis(panel, "x")
         else:
             handles = _histograms(panel, observed, simulated, _edges(spec, name, observed.values), level)
         if name.endswith("zeros"):
@@ -85,7 +106,7 @@ def _edges(spec: Specification, name: str, observed: np.ndarray) -> np.ndarray:
     if name == "subjects' zeros":
         # Just off the round shares, so that 1/2 always falls on the same side.
         return np.linspace(0, 1, 9) - 1e-9
-    low, high = np.quantile(observed, [0.005, 0.99])
+    low, high = np.quantile(observed, _ENDS)
     low = 0.0 if name == "spreads" or spec.positive or spec.two_part else low
     width = (high - low) / _BINS or 1.0
     step = 0.0 if name == "spreads" else 1.0 if spec.counts else max(spec.rounding.steps, default=0.0)
