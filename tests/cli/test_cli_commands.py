@@ -1,3 +1,4 @@
+import html
 import inspect
 import io
 import json
@@ -217,3 +218,32 @@ class TestEndings:
             process.send_signal(signal.SIGINT)
             assert process.communicate() == (b"", b"twopart: interrupted.\n")
         assert process.returncode == 130
+
+
+def test_plot(run, file, tmp_path):
+    saved, out = tmp_path / "fit.twopart", tmp_path / "figure.svg"
+    run("fit", file, FORMULA, "--save", saved)
+    run("plot", saved, out, "--level", "0.9")
+    assert "90% confidence" in out.read_text("utf-8")
+    run("plot", saved, out, "--kind", "effect", "--name", "weekend", "--measure", "probability", "--data", file)
+    assert "Probability that hours" in out.read_text("utf-8")
+    run("plot", saved, out, "--kind", "data", "--by", "weekday", "--data", file)
+    assert "Wed" in out.read_text("utf-8")
+    assert "--data FILE" in run("plot", saved, out, "--kind", "residuals", status=2).err
+    assert ".png" in run("plot", saved, tmp_path / "figure.docx", status=2).err
+    assert "named as data" in run("plot", file, out, status=2).err
+
+
+def test_time_orders_the_checks(run, file, tmp_path):
+    tp.read(file).sample(frac=1, random_state=0).to_csv(shuffled := tmp_path / "shuffled.csv", index=False)
+    data, out = tp.read(shuffled), tmp_path / "report.html"
+    run("fit", shuffled, FORMULA, "--report", out, "--time", "day")
+    assert tp.Model(FORMULA, data).fit().check(time=data["day"]).text in html.unescape(out.read_text("utf-8"))
+    assert "--report" in run("fit", file, FORMULA, "--time", "day", status=2).err
+
+
+@pytest.mark.parametrize(("option", "name"), [("--report", "report.pdf"), ("--save", "results.docx")])
+def test_a_name_of_another_format_is_refused_before_the_fit(run, file, tmp_path, option, name):
+    streams = run("fit", file, FORMULA, option, tmp_path / name, status=2)
+    assert "--table" in streams.err
+    assert not streams.out

@@ -8,12 +8,19 @@ from cyclopts import App, Parameter
 
 import twopart
 from twopart.cli.console import show, tell
-from twopart.cli.delivery import OutputOptions, TableFile, check_outputs, load_result
-from twopart.cli.options import FileOptions, Flag, Level, ModelOptions, Repeated
+from twopart.cli.delivery import (
+    OutputOptions,
+    TableFile,
+    check_figure,
+    check_outputs,
+    load_result,
+    save_figure,
+    show_frame,
+)
+from twopart.cli.options import FileOptions, Flag, Level, ModelOptions, Repeated, Time, column_of
 from twopart.cli.refitting import PowerOptions, Seed
 from twopart.cli.sampling import SamplingOptions
 from twopart.errors import InputError
-from twopart.writing import replacing
 
 app = App(
     name="twopart",
@@ -39,7 +46,9 @@ def demo(*, output: OutputOptions = _OUTPUT) -> None:
     """Fit the full model to a simulated diary of leisure hours."""
     output.check()
     tell("fitting a simulated diary of leisure hours, twopart.datasets.leisure() ...")
-    output.deliver(twopart.Model(data=twopart.datasets.leisure(), **twopart.datasets.leisure_model()).fit())
+    data = twopart.datasets.leisure()
+    order = column_of(data, output.time, "--time")
+    output.deliver(twopart.Model(data=data, **twopart.datasets.leisure_model()).fit(), order)
 
 
 @app.command(sort_key=1)
@@ -54,7 +63,9 @@ def fit(
 ) -> None:
     """Fit a model by maximum likelihood."""
     output.check(file, reading.catalog)
-    output.deliver(model.build(formula, file, reading).fit())
+    arguments, data = model.keywords(formula), reading.read(file)
+    order = column_of(data, output.time, "--time")
+    output.deliver(twopart.Model(formula, data, **arguments).fit(), order)
 
 
 @app.command(sort_key=2)
@@ -70,8 +81,9 @@ def sample(
 ) -> None:
     """Sample a model's posterior."""
     output.check(file, reading.catalog, sampling.earlier)
-    keywords = sampling.keywords()
-    output.deliver(model.build(formula, file, reading).sample(**keywords))
+    keywords, arguments, data = sampling.keywords(), model.keywords(formula), reading.read(file)
+    order = column_of(data, output.time, "--time")
+    output.deliver(twopart.Model(formula, data, **arguments).sample(**keywords), order)
 
 
 @app.command(sort_key=3)
@@ -93,10 +105,8 @@ def describe(
         subject: The column of subjects, for a row in which each subject counts once.
         json: Print JSON.
     """
-    from twopart.output import frames
-
     frame = twopart.describe(reading.read(file), response, by=by, subject=subject)
-    show(frames.frame_json(frame.rename_axis("group").reset_index()) if json else frames.frame_text(frame))
+    show_frame(frame.rename_axis("group") if json else frame, json)
 
 
 @app.command(sort_key=4)
@@ -108,8 +118,6 @@ def compare(*saved: Path, name: Repeated = (), table: TableFile = None, json: Fl
         name: A name for each result, in order. By default, the files' names.
         json: Print JSON.
     """
-    from twopart.output import frames
-
     if not saved:
         raise InputError("Name the results to compare, as written by `twopart fit --save`.")
     check_outputs([], saved, table)
@@ -117,7 +125,7 @@ def compare(*saved: Path, name: Repeated = (), table: TableFile = None, json: Fl
     names = name or (stems if len(set(stems)) == len(stems) else [str(path) for path in saved])
     results = [load_result(path) for path in saved]
     frame = twopart.compare(*results, names=names)
-    show(frames.frame_json(frame.reset_index()) if json else frames.frame_text(frame))
+    show_frame(frame, json)
     if table is not None:
         twopart.table(*results, names=names).save(table)
 
@@ -149,12 +157,9 @@ def predict(
         json: Print JSON.
     """
     from twopart.output import frames
-    from twopart.spec.table import Table
 
-    result, new = load_result(saved), reading.read(file)
-    kept = {name: Table(new)[name] for name in keep}
-    if data is not None:
-        result = result.with_data(reading.read(data))
+    result, new = _with_data(saved, data, reading)[0], reading.read(file)
+    kept = {name: column_of(new, name, "--keep") for name in keep}
     frame = result.predict(new, kind=kind, scope=scope, q=q, level=level, smearing=smearing)
     for place, (name, column) in enumerate(kept.items()):
         frame.insert(place, f"{name} (given)" if name in frame else name, column)
@@ -162,18 +167,63 @@ def predict(
 
 
 @app.command(sort_key=6)
-def report(saved: SavedFile, out: Path, /, *, data: OriginalData = None, reading: FileOptions = _READING) -> None:
+def plot(
+    saved: SavedFile,
+    out: Path,
+    /,
+    *,
+    kind: str = "coefficients",
+    name: str | None = None,
+    measure: str | None = None,
+    q: float | None = None,
+    by: str | None = None,
+    time: Time = None,
+    level: float | None = None,
+    data: OriginalData = None,
+    reading: FileOptions = _READING,
+) -> None:
+    """Draw a figure from a saved result.
+
+    Args:
+        out: The file to write: .png, .pdf or .svg.
+        kind: coefficients, trace or autocorrelation; with --data, also effect, data, subjects, residuals or simulated.
+        name: For effect, the covariate that moves.
+        measure: For effect, one of mean, probability, amount, quantile and sd.
+        q: The share below the quantile.
+        by: For effect and data, a column of groups.
+        level: The level of the intervals, 0.95 by default.
+    """
+    check_figure(out)
+    check_outputs([out], [saved, data, reading.catalog])
+    result, frame = _with_data(saved, data, reading)
+    groups = column_of(frame, by, "--by") if kind == "data" else by
+    given = {"name": name, "measure": measure, "q": q, "by": groups, "level": level}
+    given["time"] = column_of(frame, time, "--time")
+    save_figure(result.plot(kind, **{key: value for key, value in given.items() if value is not None}), out)
+
+
+@app.command(sort_key=7)
+def report(
+    saved: SavedFile,
+    out: Path,
+    /,
+    *,
+    data: OriginalData = None,
+    time: Time = None,
+    level: Level = 0.95,
+    reading: FileOptions = _READING,
+) -> None:
     """Write one self-contained HTML file with a saved result's tables, plots and checks.
 
     Args:
         out: The file to write.
     """
     check_outputs([out], [saved, data, reading.catalog])
-    result = load_result(saved)
-    (result if data is None else result.with_data(reading.read(data))).report(out)
+    result, frame = _with_data(saved, data, reading)
+    result.report(out, level=level, time=column_of(frame, time, "--time"))
 
 
-@app.command(sort_key=7)
+@app.command(sort_key=8)
 def power(
     file: DataFile,
     formula: Formula,
@@ -201,11 +251,10 @@ def power(
         found = twopart.power(twopart.Model(formula, data, **arguments).fit(), **keywords)
     show(frames.frame_json(found.table.assign(seed=found.seed)) if json else found.summary(plan.target))
     if plan.plot is not None:
-        with replacing(plan.plot) as stream:
-            found.plot(plan.target).savefig(stream, format=plan.plot.suffix[1:].lower(), dpi=200)
+        save_figure(found.plot(plan.target), plan.plot)
 
 
-@app.command(sort_key=8)
+@app.command(sort_key=9)
 def bootstrap(
     file: DataFile,
     formula: Formula,
@@ -241,7 +290,7 @@ def bootstrap(
         show(frames.frame_json(found.tidy(level).assign(seed=found.seed)) if json else found.summary(level))
 
 
-@app.command(sort_key=9)
+@app.command(sort_key=10)
 def cross_validate(
     file: DataFile,
     formula: Formula,
@@ -261,12 +310,19 @@ def cross_validate(
         folds: Groups of whole subjects, each held out once.
         json: Print JSON.
     """
-    from twopart.output import frames
-
     fits, names = _fits(file, formula, model, reading, against), ["this model", *map(str, against)]
     frame = twopart.cross_validate(*fits, folds=folds, names=names, seed=seed)
     tell(f"seed {frame.attrs['seed']}")
-    show(frames.frame_json(frame.reset_index()) if json else frames.frame_text(frame))
+    show_frame(frame, json)
+
+
+def _with_data(saved: Path, file: Path | None, reading: FileOptions) -> tuple[Any, Any]:
+    """A saved result and, if their file is given, its data, which are then attached to it."""
+    result = load_result(saved)
+    if file is None:
+        return result, None
+    data = reading.read(file)
+    return result.with_data(data), data
 
 
 def _fits(file: Path, formula: str, model: ModelOptions, reading: FileOptions, saved: Iterable[Path]) -> list[Any]:

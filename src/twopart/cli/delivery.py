@@ -10,11 +10,14 @@ from cyclopts import Parameter
 
 import twopart
 from twopart.cli.console import is_one_screen, show, tell
-from twopart.cli.options import OUTPUT, Flag, Level
+from twopart.cli.options import OUTPUT, Flag, Level, Time
 from twopart.errors import FitError, InputError
-from twopart.writing import as_path, check_writable
+from twopart.writing import as_path, check_extension, check_writable, replacing
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
     from twopart.results import Result
 
 TableFile = Annotated[
@@ -44,15 +47,22 @@ class OutputOptions:
     """Print JSON in place of the summary."""
     level: Level = 0.95
     save: Path | None = None
-    """Save the result, for compare, predict and report. It holds no rows and no subject ids."""
+    """Save the result, for compare, predict, plot and report. It holds no rows and no subject ids."""
     table: TableFile = None
     report: Path | None = None
     """Write an HTML report with tables, plots and checks."""
+    time: Time = None
 
     def check(self, *inputs: Path | None) -> None:
+        if self.save is not None:
+            check_extension(self.save, "A saved result", ".twopart")
+        if self.report is not None:
+            check_extension(self.report, "The report", ".html")
+        elif self.time is not None:
+            raise InputError("--time orders the rows in the report's checks, not in the model. Add --report OUT.")
         check_outputs([self.save, self.report], inputs, self.table)
 
-    def deliver(self, result: "Result[Any]") -> None:
+    def deliver(self, result: "Result[Any]", time: "pd.Series | None") -> None:
         from twopart.output.records import estimate_record, strict_json
 
         show(strict_json(estimate_record(result._estimate, self.level)) if self.json else result.summary(self.level))
@@ -65,9 +75,25 @@ class OutputOptions:
         if self.table is not None:
             twopart.table(result, show=("se", "ci", "p"), level=self.level).save(self.table)
         if self.report is not None:
-            result.report(self.report, level=self.level)
+            result.report(self.report, level=self.level, time=time)
         if not result.converged:
             raise FitError("The estimation did not converge, so its numbers should not be reported.")
+
+
+def show_frame(frame: "pd.DataFrame", json: bool) -> None:
+    from twopart.output import frames
+
+    show(frames.frame_json(frame.reset_index()) if json else frames.frame_text(frame))
+
+
+def check_figure(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"A plot's format comes from its extension, so end {path} in .png, .pdf or .svg.")
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    with replacing(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower(), dpi=300)
 
 
 def load_result(path: Path) -> "Result[Any]":

@@ -13,8 +13,6 @@ from twopart.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from twopart.model import Model
-
 _TRUE, _FALSE = ("true", "yes", "1"), ("false", "no", "0")
 _STEPS = re.compile(r"[\d.,/]+")
 
@@ -27,6 +25,10 @@ def _check_level(_: type, level: float) -> None:
 Level = Annotated[float, Parameter(validator=_check_level, help="The level of the intervals.")]
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+Time = Annotated[
+    str | None,
+    Parameter(help="The column of days or dates, for the checks. By default, each subject's rows are in order."),
+]
 OUTPUT = Group("Output", sort_key=3)
 
 
@@ -55,12 +57,6 @@ class ModelOptions:
     """A column of survey weights, one for each subject. Errors are then robust."""
     cluster: str | None = None
     """A column, such as the subject or its family, by which errors are made robust."""
-
-    def build(self, formula: str, file: Path, reading: "FileOptions") -> "Model":
-        from twopart.model import Model
-
-        keywords = self.keywords(formula)
-        return Model(formula, reading.read(file), **keywords)
 
     def keywords(self, formula: str) -> dict[str, Any]:
         """For `Model`, once the formulas are known to be safe."""
@@ -92,6 +88,17 @@ class FileOptions:
         from twopart.files.reading import read
 
         return read(file, **vars(self))
+
+
+def column_of(data: "pd.DataFrame | None", name: str | None, option: str) -> "pd.Series | None":
+    """The column that an option names, whether or not the model uses it."""
+    from twopart.spec.table import Table
+
+    if name is None:
+        return None
+    if data is None:
+        raise InputError(f"{option} names a column, so give the data that were fitted with --data FILE.")
+    return Table(data)[name]
 
 
 def join_values(tokens: list[str]) -> list[str]:

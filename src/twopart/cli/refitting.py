@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from twopart.cli.delivery import check_figure
 from twopart.cli.options import Repeated
 from twopart.errors import InputError
 
@@ -43,8 +44,7 @@ class PowerOptions:
         from twopart.analysis.refits.power import check_share
 
         check_share("--target", self.target, 0.8)
-        if self.plot is not None and self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-            raise InputError(f"A plot's format comes from its extension, so end {self.plot} in .png, .pdf or .svg.")
+        check_figure(self.plot)
         grid = {"subjects": self.subjects, "occasions": self.occasions or None, "missed": self.missed}
         truth = {"test": list(map(_read_test, self.test)), "params": dict(map(_read_value, self.param))}
         return grid | truth | {"simulations": self.simulations, "alpha": self.alpha, "seed": self.seed}
