@@ -115,6 +115,12 @@ def test_ids_stay_apart_whatever_else_their_column_holds(read, pair, other, mark
     assert frame["id"].tolist() == ids
 
 
+def test_ids_that_look_like_amounts_are_told_by_their_blocks(read):
+    with pytest.warns(UserWarning, match="kept as text"):
+        assert read("id,y\n0,1\n0,2\n1.5,3\n1.5,4\n1.50,5\n")["id"].nunique() == 3
+    assert read("id,y\n1,0\n1,1.5\n2,0\n2,1.50\n")["y"].tolist() == [0, 1.5, 0, 1.5]
+
+
 def test_a_column_kept_as_text_gives_the_same_model(read):
     data = tp.datasets.leisure(40)[["id", "age_c", "hours"]].round(1)
     lines = [

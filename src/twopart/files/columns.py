@@ -48,6 +48,11 @@ class _Cells:
     def line_of(self, entry: int) -> Hashable:
         return self.lines[int(np.argmax(self.codes == entry))]
 
+    def is_in_blocks(self) -> bool:
+        """Whether entries repeat, and only in neighbouring rows, as subjects do in a sorted file."""
+        present = self.codes[self.codes >= 0]
+        return bool(np.count_nonzero(np.diff(present)) + 1 == len(self.texts) < len(present))
+
     def spread(self, values: pd.Index | np.ndarray | pd.api.extensions.ExtensionArray) -> pd.Series:
         """One value for each distinct entry to one for each row."""
         return pd.Series(pd.api.extensions.take(pd.Series(values).values, self.codes, allow_fill=True))
@@ -115,7 +120,7 @@ def _numbers(column: _Cells, spellings: list[str | None], notes: list[str]) -> p
     whole = np.array([text.lstrip("-").isdigit() for text in plain], bool)
     if (np.abs(values[whole]) >= 2**53).any():
         return column.spread(pd.Index(plain))
-    if pair := _ids_that_would_merge(plain, values):
+    if pair := _ids_that_would_merge(column, plain, values):
         notes.append(
             f"column {column.name!r} has both {pair[0]!r} and {pair[1]!r}. They may be different ids, "
             "so it was kept as text. A model reads it as numbers where it needs them."
@@ -124,12 +129,12 @@ def _numbers(column: _Cells, spellings: list[str | None], notes: list[str]) -> p
     return column.spread(values.astype(np.int64) if len(whole) and whole.all() else values)
 
 
-def _ids_that_would_merge(plain: list[str], values: np.ndarray) -> tuple[str, str] | None:
+def _ids_that_would_merge(column: _Cells, plain: list[str], values: np.ndarray) -> tuple[str, str] | None:
     """Two spellings of one value, as 007 and 7, or 1.1 and 1.10."""
     shared = np.flatnonzero(pd.Series(values).duplicated(keep=False))
     if not len(shared):
         return None
-    optional = _OPTIONAL_IN_AMOUNTS if _are_amounts(plain, values) else _OPTIONAL
+    optional = _OPTIONAL_IN_AMOUNTS if _are_amounts(plain, values) and not column.is_in_blocks() else _OPTIONAL
     seen: dict[float, tuple[str, str]] = {}
     for entry in shared:
         text = plain[entry]
