@@ -191,26 +191,34 @@ def test_real_data(shared):
 
 
 @pytest.mark.parametrize(
-    ("written", "meant"),
+    "written",
     [
-        ("z > 3 & day == 1", "(z > 3) & (day == 1)"),
-        ("z > 3 | x > 1", "(z > 3) | (x > 1)"),
-        ("x > 1 | z > 3 & f == 'a'", "(x > 1) | ((z > 3) & (f == 'a'))"),
-        ("(x > 1 | z > 3) & f == 'a'", "((x > 1) | (z > 3)) & (f == 'a')"),
-        ("day in [1, 2] & 2 < z < 4", "(day <= 2) & (2 < z) & (z < 4)"),
-        ("z > 3 & (b | c) & x < 1", "(z > 3) & (b | c) & (x < 1)"),
-        ("b & (b | c) == 0", "b & ~(b | c)"),
-        ("(b | c) == 0", "~(b | c)"),
-        ("f != '&' & subject_mean(b & c) >= 0 & x > 0", "x > 0"),
+        *("z > 3 & day == 1", "z > 3 | x > 1", "(x > 1 | z > 3) & (f == 'a')", "(z > 3) & day == 1"),
+        *("day in [1, 2] & (z < 4)", "b & (b | c) == 0", "b | c == 0", "where(z > 3 & b, x, 0)"),
     ],
 )
-def test_comparisons_come_before_and_and_or_as_in_r(written, meant):
+def test_a_comparison_without_brackets_beside_and_or_or_is_refused(written):
+    data = DATA.assign(b=DATA.g == "u", c=DATA.h == "p")
+    for formula, options in ((f"y ~ I({written})", {}), ("y ~ 1", {"scale": f"~ x:{{{written}}}"})):
+        with pytest.raises(InputError, match=r"read in two ways.*brackets"):
+            learned(formula, data, **options)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("(z > 3) & (day == 1)", "(z > 3) & (day == 1)"),
+        ("x > 1 or z > 3 and f == 'a'", "(x > 1) | ((z > 3) & (f == 'a'))"),
+        ("z > 3 and b | c", "(z > 3) & (b | c)"),
+        ("b & ((b | c) == 0)", "b & ~(b | c)"),
+        ("(b | c) == 0", "~(b | c)"),
+        ("f != '&' and subject_mean(b & c) >= 0 and x > 0", "x > 0"),
+    ],
+)
+def test_and_and_or_with_one_reading(written, meant):
     data = DATA.assign(b=DATA.g == "u", c=DATA.h == "p")
     columns = design(f"y ~ 0 + I({written})", data, subject="id")
     np.testing.assert_array_equal(columns.iloc[:, 0], data.eval(meant))
-    # A term's name must mean the same when it is typed again.
-    pd.testing.assert_frame_equal(design(f"y ~ 0 + {columns.columns[0]}", data, subject="id"), columns)
-
-
-def test_a_comparison_beside_and_keeps_its_name():
-    assert list(design("y ~ 0 + I(z > 3 & day == 1)")) == ["I(z > 3 & day == 1)"]
+    # The formula that a result shows must mean the same when it is typed again.
+    shown = learned(f"y ~ 0 + I({written})", data, subject="id")[0].designs["amount"].formula
+    pd.testing.assert_frame_equal(design(f"y {shown}", data, subject="id"), columns)

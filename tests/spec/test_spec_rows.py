@@ -220,7 +220,7 @@ STRESS = {-1: "none", 2: "2", 5: "much"}
     "terms",
     [
         *("within(s) + subject_mean(s)", "center(s)", "I(s + 0)", "I(s > 2)", "within(lag(s, day))"),
-        *("I(s == 5)", "I(s == -1)", "I(s in [2, 5] | x > 0)", "np.isin(s, [5])", "C(s) + center(s):x"),
+        *("I(s == 5)", "I(s == -1)", "I((s in [2, 5]) | (x > 0))", "np.isin(s, [5])", "C(s) + center(s):x"),
     ],
 )
 def test_a_labelled_predictor_is_its_codes_where_a_number_is_needed(terms):
@@ -231,7 +231,7 @@ def test_a_labelled_predictor_is_its_codes_where_a_number_is_needed(terms):
     pd.testing.assert_frame_equal(prepare(spec, data, need_response=True).frame, rows.frame, check_like=True)
 
 
-@pytest.mark.parametrize("terms", ["s", "C(s)", "lag(s, day)", "s + I(s == 2):x", "I(s == 'much' & x > 0)"])
+@pytest.mark.parametrize("terms", ["s", "C(s)", "lag(s, day)", "s + I(s == 2):x", "I((s == 'much') & (x > 0))"])
 def test_a_labelled_predictor_is_otherwise_a_factor(terms):
     assert learned(f"y ~ {terms} + (1 | id)", labelled(STRESS)[1])[0].kinds["s"] == "factor"
 

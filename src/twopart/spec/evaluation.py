@@ -19,7 +19,7 @@ import pandas as pd
 
 from twopart.errors import InputError
 from twopart.spec.columns import Column, as_factor
-from twopart.spec.expressions import SUBJECT_CALLS, column_name, function_name, mean_column, regrouped
+from twopart.spec.expressions import SUBJECT_CALLS, column_name, function_name, mean_column
 from twopart.spec.functions import CONSTANTS, CONTRASTS, FUNCTIONS, is_in, numeric
 from twopart.spec.transforms import TRANSFORMS, Basis
 
@@ -128,8 +128,6 @@ class Evaluator:
                 return _OPERATORS[type(op)](numeric(self._value(left)), numeric(self._value(right)))
             case ast.BoolOp(op=op, values=items):
                 return reduce(_OPERATORS[type(op)], (numeric(self._value(item)) for item in items))
-            case ast.Compare() if not isinstance(logical := regrouped(node), ast.Compare):
-                return self._value(logical)
             case ast.Compare(left=left, ops=ops, comparators=items):
                 pairs = pairwise(self._value(item) for item in (left, *items))
                 tests = (_compare(op, *pair) for op, pair in zip(ops, pairs, strict=True))

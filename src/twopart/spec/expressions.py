@@ -5,6 +5,7 @@ spelling. So a tree holds no attribute access, and `ast.unparse` gives back text
 """
 
 import ast
+import copy
 import keyword
 import re
 from collections.abc import Container, Iterable, Iterator
@@ -33,30 +34,6 @@ _SYNTAX = (
 @lru_cache(maxsize=4096)
 def parse(text: str) -> ast.expr:
     """The expression's tree. It is shared between callers, so never change it."""
-    tree = _parse(text)
-    if not any(isinstance(node, ast.BitAnd | ast.BitOr) for node in ast.walk(tree)):
-        return tree
-    # `ast.unparse` would drop the brackets of `(a | b) == 0`, which `regrouped` needs. Words keep them.
-    worded = _parse(_QUOTED_OR_SIGN.sub(lambda match: {"&": " and ", "|": " or "}.get(match[0], match[0]), text))
-    sides = (side for node in ast.walk(worded) if isinstance(node, ast.Compare) for side in ast.iter_child_nodes(node))
-    return worded if any(isinstance(side, ast.BoolOp) for side in sides) else tree
-
-
-def regrouped(comparison: ast.Compare) -> ast.expr:
-    """`a > 1 & b > 2` as R reads it, with the comparisons first. Python reads `a > (1 & b) > 2`."""
-
-    def group(sides: list[ast.expr], tests: list[ast.cmpop]) -> ast.expr:
-        for sign in (ast.BitOr, ast.BitAnd):
-            for k, side in enumerate(sides):
-                if isinstance(side, ast.BinOp) and isinstance(side.op, sign):
-                    before, after = [*sides[:k], side.left], [side.right, *sides[k + 1 :]]
-                    return ast.BinOp(group(before, tests[:k]), side.op, group(after, tests[k:]))
-        return ast.Compare(sides[0], tests, sides[1:]) if tests else sides[0]
-
-    return group([comparison.left, *comparison.comparators], comparison.ops)
-
-
-def _parse(text: str) -> ast.expr:
     names: dict[str, str] = {}
 
     def stand_in(match: re.Match[str]) -> str:
@@ -111,6 +88,38 @@ def _check_call(call: ast.Call, outermost: bool) -> None:
         raise InputError(f"{name}() takes a column first, as in {name}(x), but got {text}.")
     if name == "lag":
         lag_arguments(call)
+
+
+def require_brackets(text: str) -> None:
+    """Refuse `a > 1 & b > 2`, which R reads with the comparisons first and Python as `a > (1 & b) > 2`.
+
+    Only for what a user types: a term's name drops the brackets of `(a | b) == 0`, and is read as Python reads it.
+    """
+
+    def reaches(tree: ast.expr) -> list[int]:
+        comparisons = (node for node in ast.walk(tree) if isinstance(node, ast.Compare))
+        return sorted(sum(isinstance(leaf, ast.Name | ast.Constant) for leaf in ast.walk(each)) for each in comparisons)
+
+    worded = _QUOTED_OR_SIGN.sub(lambda match: {"&": " and ", "|": " or "}.get(match[0], match[0]), text)
+    if reaches(parse(text)) != reaches(parse(worded)):
+        raise InputError(
+            f"{text} can be read in two ways. Put each comparison beside & or | in brackets, as in "
+            "I((age > 30) & (female == 1)), or write the words and, or."
+        )
+
+
+def with_brackets(expression: str) -> str:
+    """An expression as it must be typed, with the brackets that `require_brackets` asks for."""
+
+    def side(node: ast.expr) -> ast.expr:
+        is_logical = isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
+        return ast.Name(f"({ast.unparse(node)})") if is_logical else node
+
+    tree = copy.deepcopy(parse(expression))
+    for node in reversed(list(ast.walk(tree))):
+        if isinstance(node, ast.Compare):
+            node.left, *node.comparators = map(side, [node.left, *node.comparators])
+    return ast.unparse(tree)
 
 
 def lag_arguments(call: ast.Call) -> dict[str, ast.expr]:

@@ -13,7 +13,7 @@ from formulaic.parser.algos.tokenize import tokenize
 
 from twopart.errors import InputError
 from twopart.limits import MAX_COLUMNS, MAX_FORMULA_LENGTH
-from twopart.spec.expressions import column_name, function_name, label, parse, quote
+from twopart.spec.expressions import column_name, function_name, label, parse, quote, require_brackets, with_brackets
 
 # The expressions that a term multiplies. The intercept has none.
 Term = tuple[str, ...]
@@ -45,7 +45,7 @@ class Formula:
     @property
     def fixed_text(self) -> str:
         terms = [":".join(map(_as_factor, term)) for term in self.terms if term]
-        return "~ " + " + ".join(["1" if () in self.terms else "0", *terms, *self.offsets])
+        return "~ " + " + ".join(["1" if () in self.terms else "0", *terms, *map(_as_factor, self.offsets)])
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,16 @@ def parse_formula(text: str) -> Formula:
         raise InputError(f"Cannot use the formula {shown!r}: {error}.") from None
 
 
+def refuse_ambiguous(text: str) -> None:
+    """For a new model's formula, once parsed. A saved one keeps the reading that it was fitted with."""
+    for token in tokenize(text):
+        if token.kind.value == "python":
+            require_brackets(token.token)
+
+
 def _as_factor(expression: str) -> str:
-    return expression if isinstance(parse(expression), ast.Name | ast.Call) else f"{{{expression}}}"
+    typed = with_brackets(expression)
+    return typed if isinstance(parse(expression), ast.Name | ast.Call) else f"{{{typed}}}"
 
 
 def _tokens(text: str) -> Iterator[str | _Operand]:

@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 from twopart.errors import InputError
 from twopart.spec.columns import NUMBER_TYPES, as_factor, codes_by_label, parse_numbers
 from twopart.spec.evaluation import LISTED
-from twopart.spec.expressions import column_name, function_name, lag_arguments, names, operands, quote, regrouped
+from twopart.spec.expressions import column_name, function_name, lag_arguments, names, operands, quote
 from twopart.spec.functions import level_name
 from twopart.spec.shards import Shards
 from twopart.spec.table import Table
@@ -91,7 +91,6 @@ def _stands_for_codes(name: str, codes: dict[str, float], predictors: list[ast.e
 
 def _uses(node: ast.AST, use: str, codes: dict[str, float]) -> Iterator[tuple[str, str]]:
     """Each column in an expression that is wanted as a "number", a "factor" or "either", with what it is wanted as."""
-    node = regrouped(node) if isinstance(node, ast.Compare) else node
     function = str(function_name(node)).removeprefix("np.")
     children = operands(node)
     if isinstance(node, ast.Name):

@@ -26,7 +26,7 @@ from twopart.spec.expressions import (
     walk,
 )
 from twopart.spec.factors import Evidence, check_finite, learn_factor, require_row_wise
-from twopart.spec.formulas import Formula
+from twopart.spec.formulas import Formula, refuse_ambiguous
 from twopart.spec.kinds import find_kinds
 from twopart.spec.lags import Times, check_lag, learn_lag, times_of
 from twopart.spec.numbers import Numbers
@@ -151,6 +151,9 @@ def _what_was_derived(selection: Selection) -> tuple[dict[str, str], dict[str, d
 
 def _plan_for(arguments: Arguments, traits: Traits) -> Plan:
     plan = make_plan(arguments)
+    for text in (arguments.formula, arguments.occurrence, arguments.scale, *arguments.between.values()):
+        if isinstance(text, str):
+            refuse_ambiguous(text)
     if traits.counts and not (np.isscalar(arguments.rounding) and arguments.rounding in ("auto", 0, 1)):
         raise InputError(f"family={arguments.family!r} takes counts as exact. Leave rounding out.")
     if traits.scaled:
