@@ -56,7 +56,7 @@ def _runaway_parts(coordinates: Coordinates, x: np.ndarray) -> set[str]:
     sds = np.linalg.norm(coordinates.root(x), axis=1)
     problem, pairs = coordinates.problem, list(zip(parts, sds, strict=True))
     wide = any(part == "scale" and sd > _LARGEST_SD_WITH_IDENTICAL_AMOUNTS for part, sd in pairs)
-    if wide and not problem.spec.rounding.steps and subjects_with_identical_amounts(problem):
+    if wide and unbounded_subjects(problem):
         return {"scale"}
     return {part for part, sd in pairs if sd > _LARGEST_SD.get(part, np.inf)}
 
@@ -104,10 +104,11 @@ def watch_for_runaway(coordinates: Coordinates, x: np.ndarray) -> None:
         raise no_maximum(coordinates, x)
 
 
-def separating_terms(problem: Problem) -> str:
-    assert problem.separating is not None
-    columns = np.array(problem.spec.designs["occurrence"].columns)[problem.separating != 0]
-    return _covariates(columns.tolist())
+def separating_terms(problem: Problem, direction: np.ndarray | None = None) -> str:
+    """`direction` is for a problem that was made without its separation, as a posterior's is."""
+    direction = problem.separating if direction is None else direction
+    assert direction is not None
+    return _covariates(np.array(problem.spec.designs["occurrence"].columns)[direction != 0].tolist())
 
 
 def _covariates(columns: Sequence[str]) -> str:
@@ -132,6 +133,13 @@ def subjects_with_identical_amounts(problem: Problem) -> list[str]:
     if len(pieces) > 1 and lengths.index.dtype != object:
         lengths = lengths.sort_index()
     return list(map(str, lengths.sort_values(ascending=False, kind="stable").index))
+
+
+def unbounded_subjects(problem: Problem) -> list[str]:
+    """Those whose identical amounts make the likelihood grow with the random scale's SD, without limit."""
+    spec = problem.spec
+    exposed = not spec.rounding.steps and any(effect.part == "scale" for effect in spec.effects)
+    return subjects_with_identical_amounts(problem) if exposed else []
 
 
 def identical_amounts_advice(problem: Problem, subjects: list[str]) -> str:

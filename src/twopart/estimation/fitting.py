@@ -44,6 +44,7 @@ def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
         *notes.separation_notes(problem, status),
         *notes.boundary_notes(problem, status, values, determined),
         *notes.identical_amount_notes(problem),
+        *notes.heap_notes(problem),
     ]
     if not peak.accurate:
         found.append(

@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from twopart.estimation.diagnosis import identical_amounts_advice, separating_terms, subjects_with_identical_amounts
+from twopart.estimation.diagnosis import identical_amounts_advice, separating_terms, unbounded_subjects
 from twopart.estimation.estimate import Status
 from twopart.estimation.problem import Problem
 from twopart.spec.layout import LOG_ZERO, effect_name
+from twopart.spec.response import has_amount
+from twopart.spec.rows import Rows
 from twopart.spec.specification import INTERCEPT
 from twopart.wording import listed
+
+# Fewer amounts at the cap than this, in number or as a share, hardly move an estimate.
+_HEAP_COUNT, _HEAP_SHARE = 3, 0.02
 
 
 def _named(problem: Problem, chosen: np.ndarray) -> str:
@@ -74,8 +79,23 @@ def boundary_notes(problem: Problem, status: np.ndarray, values: np.ndarray, det
 
 
 def identical_amount_notes(problem: Problem) -> list[str]:
-    spec = problem.spec
-    if spec.rounding.steps or not any(effect.part == "scale" for effect in spec.effects):
-        return []
-    subjects = subjects_with_identical_amounts(problem)
+    subjects = unbounded_subjects(problem)
     return [f"This maximum is only local: {identical_amounts_advice(problem, subjects)}"] if subjects else []
+
+
+def _at_upper(rows: Rows, upper: float, two_part: bool) -> np.ndarray:
+    amounts = rows.y[has_amount(rows.y, two_part)]
+    return np.array([(amounts == upper).sum(), len(amounts)])
+
+
+def heap_notes(problem: Problem) -> list[str]:
+    if (upper := problem.spec.arguments.upper) is None:
+        return []
+    heaped, amounts = problem.chunks.shards.total(_at_upper, upper, problem.spec.two_part)
+    if heaped < max(_HEAP_COUNT, _HEAP_SHARE * amounts):
+        return []
+    return [
+        f"{heaped:,} of the {amounts:,} amounts ({heaped / amounts:.0%}) equal upper={upper:g}. The model takes them "
+        "as exact, not as censored. If they stand for larger amounts, the amount's effects and variances "
+        "come out too small."
+    ]

@@ -7,26 +7,19 @@ import numpy as np
 
 from twopart.errors import FitError
 from twopart.estimation.bayes.density import Density
-from twopart.estimation.diagnosis import identical_amounts_advice, subjects_with_identical_amounts
+from twopart.estimation.diagnosis import identical_amounts_advice, separating_terms, unbounded_subjects
 from twopart.estimation.estimate import describe_sample
+from twopart.estimation.notes import heap_notes
 from twopart.estimation.problem import Problem, separation_of
-from twopart.spec.specification import INTERCEPT
-from twopart.wording import counted, listed
+from twopart.wording import counted
 
 _RUNAWAY_SCALE_SD = 12.0
-
-
-def _unbounded_subjects(problem: Problem) -> list[str]:
-    """Those whose identical amounts make the likelihood grow with the random scale's SD, without limit."""
-    spec = problem.spec
-    exposed = not spec.rounding.steps and any(effect.part == "scale" for effect in spec.effects)
-    return subjects_with_identical_amounts(problem) if exposed else []
 
 
 def runaway_watch(density: Density) -> Callable[[np.ndarray], None]:
     """A function that raises at a point that shows the posterior to be improper."""
     problem = density.space.problem
-    subjects = _unbounded_subjects(problem)
+    subjects = unbounded_subjects(problem)
     first, scales = density.space.log_sds.start, sum(effect.part == "scale" for effect in problem.spec.effects)
 
     def watch(x: np.ndarray) -> None:
@@ -45,17 +38,16 @@ def data_notes(problem: Problem) -> list[str]:
             f"The draws are widened by a sandwich adjustment, to allow for the {design}. It is a large-sample "
             f"approximation, here from {sample.clusters or sample.subjects:,} independent units."
         )
-    if subjects := _unbounded_subjects(problem):
+    if subjects := unbounded_subjects(problem):
         advice = identical_amounts_advice(problem, subjects)
         found.append(f"The posterior may be improper, with these draws from only a local peak: {advice}")
     if problem.spec.two_part and (separation := separation_of(problem.chunks)):
-        columns = np.array(problem.spec.designs["occurrence"].columns)[separation.direction != 0]
-        terms = listed([str(name) for name in columns if name != INTERCEPT] or [INTERCEPT])
+        terms = separating_terms(problem, separation.direction)
         found.append(
             f"Separation: whether some rows are zero follows for certain from {terms}. Only the prior keeps the "
             "occurrence coefficients involved finite, so their sizes depend on it."
         )
-    return found
+    return found + heap_notes(problem)
 
 
 def failure_note(complaints: list[str], draws: int) -> str:
