@@ -39,15 +39,15 @@ def simulate(
     random: np.random.Generator,
     separating: np.ndarray | None = None,
     aliases: dict[str, np.ndarray] | None = None,
+    *,
+    bounded: bool = True,
 ) -> np.ndarray:
     """A response for each of `rows`, in their order. `rows.y` is not used, and may be NaN."""
-    layout = Layout(spec)
-    return np.concatenate(
-        [
-            draw_responses(Regressions(layout, chunk.matrices, separating, aliases or {}), chunk, values, random)
-            for chunk in Chunks(spec, rows)
-        ]
-    )
+    layout, responses = Layout(spec), []
+    for chunk in Chunks(spec, rows):
+        regressions = Regressions(layout, chunk.matrices, separating, aliases or {})
+        responses.append(draw_responses(regressions, chunk, values, random, bounded=bounded))
+    return np.concatenate(responses)
 
 
 def simulate_result(estimate: Estimate, fitted: Rows | None, data: Any, seed: Seed) -> pd.Series:
@@ -64,11 +64,18 @@ def simulate_result(estimate: Estimate, fitted: Rows | None, data: Any, seed: Se
 
 
 def draw_responses(
-    regressions: Regressions, chunk: Chunk, values: np.ndarray, random: np.random.Generator
+    regressions: Regressions, chunk: Chunk, values: np.ndarray, random: np.random.Generator, *, bounded: bool = True
 ) -> np.ndarray:
-    """Responses for the chunk's rows, whose designs are `regressions`."""
+    """Responses for the chunk's rows, whose designs are `regressions`.
+
+    `bounded` amounts are such as data can hold: up to `upper`, and above zero in a two-part model. The likelihood
+    knows neither limit, so a refit recovers `values` only from amounts without them.
+    """
     layout, spec, subject = regressions.layout, regressions.layout.spec, chunk.subject
-    family, upper = get_family(spec.arguments.family).with_shape(layout.shape(values)), spec.arguments.upper
+    family, upper = (
+        get_family(spec.arguments.family).with_shape(layout.shape(values)),
+        spec.arguments.upper if bounded else None,
+    )
     root = triangular_root(layout.correlation_matrix(values))
     z = (random.standard_normal((chunk.subjects, len(root))) @ root.T).take(subject, axis=0)
     if inner := [k for k, effect in enumerate(spec.effects) if effect.inner]:
@@ -76,10 +83,12 @@ def draw_responses(
     occurrence, location, scale = regressions.given(values, z).T
     occurs = random.random(len(subject)) < LINKS[spec.arguments.link].probability(occurrence)
 
-    positive = family.positive or spec.two_part
+    positive = family.positive or (spec.two_part and bounded)
     amounts = _draw_amounts(family, location[occurs], scale[occurs], positive, random)
     if spec.rounding.steps:
         amounts = _recorded(spec.rounding, amounts, subject[occurs], positive, upper, random)
+    if spec.two_part:
+        amounts[amounts == 0] = _SMALLEST  # a normal amount that rounds to zero still occurred
     y = np.where(np.isnan(occurrence), np.nan, 0.0)
     y[occurs] = np.minimum(amounts, _LARGEST if upper is None else upper)
     return y

@@ -52,8 +52,8 @@ def read_response(
 
 
 def has_amount(y: np.ndarray, two_part: bool) -> np.ndarray:
-    """Which rows inform the amount part."""
-    return y > 0 if two_part else np.ones(len(y), dtype=bool)
+    """Which rows inform the amount part. Only those simulated for a refit can be negative in a two-part model."""
+    return np.abs(y) > 0 if two_part else np.ones(len(y), dtype=bool)
 
 
 def _extent(y: np.ndarray, two_part: bool) -> tuple[float, float, bool]:

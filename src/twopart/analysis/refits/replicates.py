@@ -75,7 +75,7 @@ def count_failures(results: Iterable[object]) -> dict[str, int]:
 
 
 def simulated(truth: Truth, rows: Rows, random: np.random.Generator) -> Rows:
-    return replace(rows, y=simulate(truth.spec, rows, truth.values, random, truth.separating))
+    return replace(rows, y=simulate(truth.spec, rows, truth.values, random, truth.separating, bounded=False))
 
 
 def with_responses_of(source: Rows, rows: Rows) -> Rows:

@@ -1,0 +1,35 @@
+"""Amounts near zero or `upper`: limits that data have, and the likelihood has not."""
+
+import numpy as np
+import pytest
+
+import twopart as tp
+
+DATA, FORMULA = tp.datasets.leisure(200), "hours ~ weekend + (1 | id)"
+CAPPED = DATA.assign(hours=DATA.hours.clip(upper=6))
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (DATA, {"family": "normal"}),
+        (DATA.assign(hours=np.ceil(DATA.hours)), {"family": "normal"}),
+        (CAPPED, {"upper": 6}),
+        (CAPPED.assign(hours=np.ceil(2 * CAPPED.hours) / 2), {"upper": 6}),
+    ],
+    ids=["normal", "rounded normal", "capped", "rounded and capped"],
+)
+def test_a_parametric_bootstrap_is_centred_on_the_fit_with_its_errors(data, options):
+    fit = tp.Model(FORMULA, data, **options).fit()
+    found = fit.bootstrap(60, "parametric", seed=1)
+    assert not found.failed
+    assert ((found.draws.median() - fit.params) / fit.bse).abs().max() < 0.6
+    assert found.bse["scale", "Intercept"] == pytest.approx(fit.bse["scale", "Intercept"], rel=3 / np.sqrt(2 * 60))
+    assert fit.simulate(1).between(0, options.get("upper", np.inf)).all()
+
+
+def test_a_heap_at_upper_gets_a_note():
+    model, count = tp.Model(FORMULA, CAPPED, upper=6), (DATA.hours >= 6).sum()
+    for result in (model.fit(), model.sample(300, 2, 1)):
+        assert any(note.startswith(f"{count} of the {(DATA.hours > 0).sum():,} amounts") for note in result.notes)
+    assert not tp.Model(FORMULA, DATA, upper=DATA.hours.max()).fit().notes
