@@ -240,7 +240,7 @@ class Result(Generic[E]):
 
     def with_data(self, data: Any) -> Self:
         """This result with the data that it was fitted to, which a loaded one lacks."""
-        from twopart.analysis.batches import reattach
+        from twopart.analysis.reattaching import reattach
 
         return type(self)(self._estimate, reattach(self._estimate, data))
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from twopart.analysis.regressions import Regressions
 from twopart.errors import InputError
-from twopart.estimation.estimate import Estimate, describe_sample
+from twopart.estimation.estimate import Estimate
 from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, inputs, mean_column, parse
 from twopart.spec.matrices import matrices, predictor_expressions, prepare
 from twopart.spec.rows import Rows
@@ -24,25 +24,6 @@ def require_rows(rows: Rows | None, purpose: str, other_way: str = "") -> Rows:
         raise InputError(
             f"{purpose} needs the rows that the model was fitted to, which this saved result does not hold. "
             f"Attach them with result.with_data(data){other_way}."
-        )
-    return rows
-
-
-def reattach(estimate: Estimate, data: Any) -> Rows:
-    """The fitted rows, rebuilt from the original data."""
-    rows = prepare(estimate.spec, data, need_response=True)
-    found, expected = describe_sample(estimate.spec, rows), estimate.sample
-    if (found.fingerprint, found.subjects) != (expected.fingerprint, expected.subjects):
-        same_size = (found.rows, found.subjects) == (expected.rows, expected.subjects)
-        raise InputError(
-            "These are not the data that the model was fitted to: "
-            + (
-                f"the values of {estimate.spec.response} differ. "
-                if same_size
-                else f"they have {found.rows:,} complete rows of {found.subjects:,} subjects, "
-                f"not {expected.rows:,} of {expected.subjects:,}. "
-            )
-            + "Give the original data, or use predict(data) for new ones."
         )
     return rows
 

@@ -62,16 +62,18 @@ def prepare(
     context: Mapping[str, Any] | None = None,
     fitted: Rows | None = None,
     weighted: bool = False,
+    complete_in: Sequence[str] = (),
 ) -> Rows:
     """New data as rows for `matrices`. Rows with gaps are dropped; `position` says which are left.
 
     A subject's mean of x is, in this order: a column of the data named `subject_mean(x)`; its mean in the
     `fitted` rows; with `need_response`, its mean in these rows; or else the fitted sample's average. A
     column named as a lag, such as `lag(x, day)`, stands for that lag. Without `need_response`, `y` is NaN,
-    only lags need the subject column, and weights are read only if `weighted`.
+    only lags need the subject column, and weights are read only if `weighted`. Gaps in the
+    expressions `complete_in` drop rows too.
     """
     table, predictors = Table(data), predictor_expressions(spec)
-    roots = [parse(text) for text in [spec.response_expression] * need_response + predictors]
+    roots = [parse(text) for text in [spec.response_expression] * need_response + [*predictors, *complete_in]]
     supplied = [name for name in spec.kinds if name not in spec.variables and name in table]
     needed = [name for name in names(roots, skip=supplied) if name in spec.kinds]
     lagging = any(text not in supplied for text in lags(roots, skip=supplied))
