@@ -6,7 +6,7 @@ from choosing_support import diary, fit
 from scipy.stats import chi2
 
 import twopart as tp
-from twopart.analysis.elimination import eliminate
+from twopart.analysis.elimination import _removable, eliminate
 
 
 def run(full, **options):
@@ -104,3 +104,29 @@ def test_kept_terms_protect_their_margins():
 def test_refusals(model, options, message):
     with pytest.raises(tp.InputError, match=message):
         run(fit("y ~ x", **model), **options)
+
+
+@pytest.mark.parametrize("square", ["I(t**2)", "I(t * t / 100)", "np.power(t, 2)", "I((t - np.mean(t)) ** 2)"])
+def test_a_power_protects_lower_powers_so_that_the_origin_does_not_matter(square):
+    data = diary()
+    data["y"] *= np.exp(0.3 * data.noise**2)
+    finals = [
+        run(fit(f"y ~ x + t + {square}", data.assign(t=data.noise + origin), occurrence="~ x"))[0] for origin in (0, 5)
+    ]
+    assert all(("amount", "t") in final.params for final in finals)
+    assert finals[0].llf == pytest.approx(finals[1].llf, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("terms", "free"),
+    [
+        ("x + I(x**2) + I(x**3)", {"I(x ** 3)"}),
+        ("x * female + I(x**2):female", {"I(x ** 2):female"}),
+        ("x + noise + I(x * noise)", {"I(x * noise)"}),
+        ("x + I(exp(x)**2) + I(abs(x)**0.5) + I(x > 0)", {"x", "I(exp(x) ** 2)", "I(abs(x) ** 0.5)", "I(x > 0)"}),
+        ("x + noise + (I(x**2) | id)", {"noise"}),
+    ],
+)
+def test_which_powers_may_go(terms, free):
+    spec = tp.Model(f"y ~ {terms}", diary())._spec
+    assert {each.name for each in _removable(spec) if each.part == "amount"} == free

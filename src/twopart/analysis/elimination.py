@@ -9,6 +9,7 @@ import pandas as pd
 
 from twopart.analysis import criteria
 from twopart.analysis.naming import Name, as_names, factors_named
+from twopart.analysis.powers import powers
 from twopart.analysis.ratios import RatioTest, chi2_tail, deviance_noise, ratio_test
 from twopart.analysis.reduction import Reducer
 from twopart.engine import threads
@@ -138,12 +139,14 @@ def _fit(spec: Specification, rows: Rows) -> _Model:
 
 
 def _removable(spec: Specification) -> list[_Candidate]:
-    """The terms that no interaction or random slope of their part contains, unless nothing else would be left."""
+    """The terms that no interaction, power or random slope of their part contains, unless nothing would be left."""
     found = []
     for part, formula in make_plan(spec.arguments).formulas.items():
-        slopes = [set(term) for bar in formula.bars for term in bar.terms]
+        fixed = list(map(powers, formula.terms))
+        slopes = [powers(term) for bar in formula.bars for term in bar.terms]
         for term in filter(None, formula.terms):
-            inside = any(set(term) < set(other) for other in formula.terms) or any(set(term) <= s for s in slopes)
+            own = powers(term)
+            inside = any(own < other for other in fixed) or any(own <= slope for slope in slopes)
             if not inside and (len(formula.terms) > 1 or all(text in spec.codings for text in term)):
                 found.append(_Candidate(part, term))
     return found
