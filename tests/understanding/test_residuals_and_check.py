@@ -119,3 +119,49 @@ def test_a_pass_outside_its_range_is_marked_as_doubtful():
     assert doubtful > 0
     assert f"with doubt about {doubtful}" in str(check)
     assert sum(line.startswith("?") for line in str(check).splitlines()) == doubtful
+
+
+ORDERED = simple_diary(0, 150, carry_over=0.5)
+SHUFFLED = ORDERED.sample(frac=1, random_state=0)
+
+
+def autocorrelation(data, time=None, terms="x"):
+    return tp.Model(f"y ~ {terms} + (1 | id)", data).fit().check(time=time).frame.observed.get("amount autocorrelation")
+
+
+def test_a_series_of_times_is_matched_by_its_index():
+    expected = autocorrelation(ORDERED)
+    assert expected > 0.2
+    twice = SHUFFLED.set_axis(SHUFFLED.index // 2)
+    for data, time in (
+        (SHUFFLED, ORDERED.day),
+        (ORDERED, SHUFFLED.day),
+        (SHUFFLED, SHUFFLED.day.to_numpy()),
+        (twice, twice.day),
+    ):
+        assert autocorrelation(data, time) == pytest.approx(expected, abs=0.01)
+    assert autocorrelation(SHUFFLED[SHUFFLED["id"] > 9], ORDERED.day) > 0.2
+    for data, time in (
+        (SHUFFLED, ORDERED.day[1:]),
+        (twice, twice.day.sort_index()),
+        (SHUFFLED.reset_index(drop=True), SHUFFLED.day),
+    ):
+        with pytest.raises(tp.InputError, match="index of time does not match"):
+            autocorrelation(data, time)
+
+
+@pytest.mark.parametrize("time", ["day", "day + 1", "date"])
+def test_a_lag_gives_the_order_of_time(time):
+    data = SHUFFLED.assign(date=pd.Timestamp("2024-01-01") + pd.to_timedelta(SHUFFLED.day, "D")).reset_index(drop=True)
+    terms = f"x + lag(x, {time})"
+    assert autocorrelation(data, terms=terms) == autocorrelation(data, data.day, terms) > 0.2
+
+
+def test_rows_that_are_seen_to_be_shuffled_do_not_pass_for_uncorrelated():
+    for data, terms, sign in ((SHUFFLED, "x", "index is shuffled"), (SHUFFLED.reset_index(), "day", "day is out of")):
+        check = tp.Model(f"y ~ {terms} + (1 | id)", data).fit().check()
+        assert "amount autocorrelation" not in check.frame.index
+        assert sign in " ".join(str(check).split())
+    # Neither weekdays from any starting day nor rows sorted by day are out of order.
+    plain = simple_diary(0, 150, 7).assign(weekday=lambda data: (data.day + data["id"]) % 7)
+    assert abs(autocorrelation(plain.sort_values("day"), terms="x + weekday")) < 0.1

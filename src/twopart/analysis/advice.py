@@ -23,7 +23,7 @@ _TITLES = {
 _WIDTH = 100
 
 
-def in_words(estimate: Estimate, frame: pd.DataFrame, level: float, in_given_order: bool) -> str:
+def in_words(estimate: Estimate, frame: pd.DataFrame, level: float, in_given_order: bool, disorder: str) -> str:
     spec, failed = estimate.spec, int((~frame["ok"]).sum())
     verdict = f"is off in {failed} of" if failed else "passes all"
     doubtful = frame["ok"] & ~frame["observed"].between(frame["low"], frame["high"])
@@ -42,7 +42,11 @@ def in_words(estimate: Estimate, frame: pd.DataFrame, level: float, in_given_ord
         notes += f" Amounts are capped at {upper:g}."
     if spec.arguments.cluster not in (None, spec.subject):
         notes += " Its subjects are independent, so clusters can make these ranges too narrow."
-    if in_given_order and frame.index.str.endswith("autocorrelation").any():
+    if disorder:
+        notes += (
+            f" Autocorrelation could not be ruled out: {disorder}, so the rows may not be in order of time. Pass time=."
+        )
+    elif in_given_order and frame.index.str.endswith("autocorrelation").any():
         notes += " Each subject's rows are taken to be in order of time; if they are not, pass time=."
     return "\n".join([*lines, "", *textwrap.wrap(notes, _WIDTH)])
 

@@ -10,15 +10,15 @@ import pandas as pd
 from twopart.analysis import advice
 from twopart.analysis.intervals import critical_value
 from twopart.analysis.measures import restriction
+from twopart.analysis.ordering import lag_times, sign_of_disorder
+from twopart.analysis.ordering import time_order as time_order
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.residuals import normal_scores, uniform_residuals
 from twopart.analysis.simulation import Seed, draw_responses, generator
 from twopart.analysis.uncertainty import thinned
 from twopart.engine.families import get_family
-from twopart.errors import InputError
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.estimate import Chains, Estimate
-from twopart.spec.columns import distinct_values
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
@@ -50,6 +50,8 @@ def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -
     found = _against_simulations(estimate, rows, level, random)
     residuals = uniform_residuals(estimate, rows, random)
     neighbours = rows.subject[order[1:]] == rows.subject[order[:-1]]
+    assumed = time is None and lag_times(rows) is None
+    disorder = sign_of_disorder(rows) if assumed else ""
     for part in ("occurrence", "amount") if estimate.spec.two_part else ("amount",):
         scores = normal_scores(residuals[part])
         pairs = np.array([scores[order[:-1]], scores[order[1:]]])[:, neighbours]
@@ -59,27 +61,11 @@ def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -
             products = np.cov(pairs[:, complete], aweights=weights)
             r, error = products[0, 1] / np.sqrt(np.diag(products).prod()), np.linalg.norm(weights) / weights.sum()
             ok = abs(r) < max(_SURPRISING_SES * error, _NOTABLE_CORRELATION)
-            found[f"{part} autocorrelation"] = (r, 0.0, -critical * error, critical * error, ok)
+            # Shuffling hides an autocorrelation, and cannot make one.
+            if not (ok and disorder):
+                found[f"{part} autocorrelation"] = (r, 0.0, -critical * error, critical * error, ok)
     frame = pd.DataFrame(found.values(), pd.Index(found, name="check"), ["observed", "predicted", "low", "high", "ok"])
-    return Check(frame, advice.in_words(estimate, frame, level, time is None))
-
-
-def time_order(rows: Rows, time: Any) -> np.ndarray:
-    """The rows by subject and then by time, without those whose time is missing."""
-    if time is None:
-        return np.arange(len(rows.y))
-    if isinstance(time, str) and time in rows.frame:
-        codes = distinct_values(rows.frame[time], time)[0]
-    elif not isinstance(time, str) and np.shape(time) == (rows.n_given,):
-        codes = distinct_values(pd.Series(time if isinstance(time, pd.Series) else np.asarray(time)), "time")[0]
-        codes = codes[rows.position]
-    else:
-        raise InputError(
-            "time must name a column that the model uses, or hold a value for each of the data's "
-            f"{rows.n_given:,} rows, as in time=data['day']."
-        )
-    order = np.lexsort((codes, rows.subject))
-    return order[codes[order] >= 0]
+    return Check(frame, advice.in_words(estimate, frame, level, assumed, disorder))
 
 
 def _against_simulations(
