@@ -231,3 +231,29 @@ def test_prior_predictive_draws_of_wide_priors_stay_in_range(priors):
     found = THREE_PARTS.prior_predictive(50, 1, priors).to_numpy()
     assert found.shape == (len(DATA), 50)
     assert ((found >= 0) & (found <= 60)).all()
+
+
+BEFORE, NOW = tp.datasets.leisure(300, seed=2), tp.datasets.leisure(200)
+BY_WEEKEND = "hours ~ weekend + age + (1 | id)"
+
+
+@pytest.mark.parametrize(
+    ("changes", "family", "named"),
+    [
+        ({"hours": 60 * BEFORE.hours}, "lognormal", r"Intercept \(amount\).*hours is in other units"),
+        ({"hours": BEFORE.hours / 60}, "normal", r"\((amount|scale)\).*hours.* in other units"),
+        ({"weekend": 100 * BEFORE.weekend}, "lognormal", r"weekend \(.*weekend is in other units"),
+    ],
+)
+def test_an_earlier_result_in_other_units_is_refused(changes, family, named):
+    earlier = tp.Model(BY_WEEKEND, BEFORE.assign(**changes), family=family).fit()
+    for priors in (earlier, Earlier(earlier, discount=0.5)):
+        with pytest.raises(tp.InputError, match=f"contradicts these data.*{named}"):
+            tp.Model(BY_WEEKEND, NOW, family=family).sample(priors=priors)
+
+
+def test_an_earlier_study_of_other_people_is_a_prior():
+    other = BEFORE.assign(hours=BEFORE.hours * 2 * np.exp(-0.5 * BEFORE.weekend), age=20 + BEFORE.age / 3)
+    earlier, model, name = tp.Model(BY_WEEKEND, other).fit(), tp.Model(BY_WEEKEND, NOW), ("amount", "weekend")
+    assert model.fit().params[name] - earlier.params[name] > 8 * earlier.bse[name]
+    assert earlier.params[name] < model.sample(300, 2, 1, earlier).params[name] < model.fit().params[name]

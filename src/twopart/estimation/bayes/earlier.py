@@ -56,19 +56,24 @@ def _with_default_correlations(space: Space, centre: np.ndarray, root: np.ndarra
     return centre - gain @ centre[partials], np.column_stack([root - gain @ root[partials], gain * sds])
 
 
+def shared_parameters(problem: Problem, earlier: Estimate) -> dict[int, int]:
+    """The positions of those that both models estimate: from this model's to the earlier one's."""
+    usable = {name: k for k, name in enumerate(earlier.layout.names) if earlier.status[k] == Status.FREE}
+    return {k: usable[name] for k, name in enumerate(problem.layout.names) if name in usable and not problem.aliased[k]}
+
+
 def earlier_terms(space: Space, earlier: Estimate, discount: float) -> tuple[list[Term], dict[int, str]]:
     """The prior's terms, and in words each reported parameter that they cover: those that both models estimate."""
     problem, layout, old_layout = space.problem, space.problem.layout, earlier.layout
     _check_same_meaning(earlier.spec, problem.spec)
-    usable = {name: k for k, name in enumerate(old_layout.names) if earlier.status[k] == Status.FREE}
-    shared = [k for k, name in enumerate(layout.names) if name in usable and not problem.aliased[k]]
+    shared = shared_parameters(problem, earlier)
     linear = [k for k in shared if not layout.is_correlation[k]]
     # Correlations only make sense as a whole matrix.
     whole = earlier.spec.effects == problem.spec.effects and len(shared) - len(linear) == len(layout.correlations)
     whole = whole and np.linalg.eigvalsh(old_layout.correlation_matrix(earlier.values)).min(initial=1.0) > 1e-6
     if not linear:
         raise InputError("The earlier result shares no parameter with this model, so it cannot be its prior.")
-    sources = [usable[layout.names[k]] for k in linear]
+    sources = [shared[k] for k in linear]
 
     def coordinates(values: np.ndarray) -> np.ndarray:
         return np.r_[values[sources], space.partials_of(old_layout.correlation_matrix(values)) if whole else []]

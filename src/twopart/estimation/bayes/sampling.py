@@ -13,7 +13,9 @@ from twopart.errors import InputError
 from twopart.estimation.bayes import convergence, notes, nuts, quadrature, sandwich
 from twopart.estimation.bayes.chains import Runner
 from twopart.estimation.bayes.choosing_priors import choose_prior
+from twopart.estimation.bayes.conflict import refuse_conflict
 from twopart.estimation.bayes.density import Density, find_mode
+from twopart.estimation.bayes.distributions import Earlier
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.coordinates import reported_values
 from twopart.estimation.estimate import Chains, Status, describe_sample
@@ -65,6 +67,8 @@ def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> 
     check_identified(chunks)
     problem = make_problem(chunks, separate=False)
     prior, words, prior_notes = choose_prior(problem, priors)
+    if isinstance(priors, Earlier):
+        refuse_conflict(chunks, priors.result, priors.discount)
     seed = secrets.randbits(32) if settings.seed is None else int(settings.seed)
     with progress_bar("sampling", 0, settings.progress) as bar:
         run = _Run(Density(prior), settings, seed, bar)
