@@ -47,6 +47,8 @@ def refuse_conflict(chunks: Chunks, earlier: Estimate, discount: float) -> None:
         gross = size > _GROSS_GAPS.get(name, _GROSS_GAP_ELSEWHERE) * (problem.amount_unit if name == "amount" else 1.0)
         own_errors, earlier_errors = (np.linalg.norm(each, axis=1) for each in (root[here], earlier_root[there]))
         too_precise = own_errors > _GROSS_PRECISION * math.sqrt(larger) * earlier_errors
+        # A narrow prior makes a posterior precise too, but smaller units also shrink the coefficient.
+        too_precise &= 2 * np.abs(earlier.values[there]) < np.abs(values[here])
         too_precise &= np.abs(gap) > _SES_IF_TOO_PRECISE * np.linalg.norm(errors, axis=1)
         if too_precise.any() or (gross and surprises.max() > _SURPRISING_SES):
             worst = here[np.argmax(surprises + too_precise * surprises.max())]
