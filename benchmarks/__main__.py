@@ -154,7 +154,7 @@ def large(*cases: Literal["million", "growth"], subjects: PositiveInt | None = N
 
 
 @app.command
-def features(*cases: Literal["30", "1000", "100000", "fitbit", "openplay"], data: Path = Data.data) -> None:
+def features(*cases: Literal["30", "1000", "100000", "fitbit", "openplay", "rand"], data: Path = Data.data) -> None:
     """Time each feature, through Python and the command line.
 
     Args:

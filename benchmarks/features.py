@@ -1,11 +1,7 @@
 """The wall time of each public feature, through Python and the command line, on small and large data."""
 
-import json
 import sys
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,87 +9,61 @@ import twopart as tp
 from benchmarks.reporting import figure, print_machine, print_table
 from benchmarks.running import BenchmarkError, run, say
 
-# Refitting many times, or sampling, takes minutes to hours with more rows than this.
-_MOST_ROWS_TO_REFIT = 100_000
-_REFITS = 100
+REFITS = 100
 
 
 @dataclass(frozen=True)
 class Case:
     title: str
-    response: str
-    terms: str = "weekend + age"
+    response: str = "hours"
+    binary: str = "weekend"  # a covariate of all three parts
+    number: str = "age"  # one of occurrence and amount
+    subject: str = "id"
     file: str | None = None
     subjects: int = 0  # to simulate, where there is no file
 
     @property
     def formula(self) -> str:
-        return f"{self.response} ~ {self.terms} + (1 | id)"
+        return f"{self.response} ~ {self.binary} + {self.number} + (1 | {self.subject})"
+
+    @property
+    def scale(self) -> str:
+        return f"~ {self.binary} + (1 | {self.subject})"
+
+    @property
+    def is_large(self) -> bool:
+        """Sampling, or refitting many times, would take minutes to hours."""
+        return self.subjects > 10_000
 
 
 CASES = {
-    "30": Case("Simulated, 30", "hours", subjects=30),
-    "1000": Case("Simulated, 1,000", "hours", subjects=1000),
-    "100000": Case("Simulated, 100,000", "hours", subjects=100_000),
-    "fitbit": Case("Fitbit, 33", "fairly_active_min", "weekend + day", "fitbit_activity.csv"),
+    "30": Case("Simulated, 30", subjects=30),
+    "1000": Case("Simulated, 1,000", subjects=1000),
+    "100000": Case("Simulated, 100,000", subjects=100_000),
+    "fitbit": Case("Fitbit, 33", "fairly_active_min", number="day", file="fitbit_activity.csv"),
     "openplay": Case("Open Play, 1,134", "leisure_min", file="openplay_timeuse.csv"),
+    "rand": Case("RAND, 5,912", "meddol", "female", "xage", "zper", "rand_hie.csv"),
 }
-_SCALE = "~ weekend + (1 | id)"
-
-
-def _time_in_python(case: Case, file: Path, folder: Path) -> dict[str, float]:
-    """Small data are timed on a second call, so that imports are left to the command line's figures."""
-    data = tp.read(file)
-    model, small = tp.Model(case.formula, data, scale=_SCALE), len(data) <= _MOST_ROWS_TO_REFIT
-    fit, simpler = model.fit(), tp.Model(case.formula, data).fit()
-    features: dict[str, Callable[[], object]] = {
-        "read": lambda: tp.read(file),
-        "describe": lambda: tp.describe(data, case.response, by="weekend", subject="id"),
-        "Model, fit": lambda: tp.Model(case.formula, data, scale=_SCALE).fit(),
-        "summary": fit.summary,
-        "compare": lambda: tp.compare(simpler, fit),
-        "wald_test": lambda: fit.wald_test("weekend"),
-        "predict": fit.predict,
-        "predict, quantile": lambda: fit.predict(kind="quantile", q=0.9),
-        "predict, subject": lambda: fit.predict(scope="subject"),
-        "margins": lambda: fit.margins(at={"weekend": [0, 1]}),
-        "marginal_effects": lambda: fit.marginal_effects("weekend"),
-        "random_effects": fit.random_effects,
-        "variance_components, icc": lambda: (fit.variance_components(), fit.icc()),
-        "residuals": fit.residuals,
-        "simulate": fit.simulate,
-        "check": fit.check,
-        "plot, residuals": lambda: fit.plot("residuals").savefig(BytesIO()),
-        "table, Word": lambda: tp.table(simpler, fit).save(folder / "table.docx"),
-        "save, load": lambda: (fit.save(folder / "fit.twopart"), tp.load(folder / "fit.twopart")),
-    }
-    long_features: dict[str, Callable[[], object]] = {
-        "profile, one parameter": lambda: fit.profile(("amount", "weekend")),
-        "eliminate": fit.eliminate,
-        "report": lambda: fit.report(folder / "report.html"),
-        "sample": lambda: model.sample(seed=1),
-        f"bootstrap, {_REFITS} fits": lambda: fit.bootstrap(_REFITS, seed=1),
-    }
-    simpler.save(folder / "simpler.twopart")
-    seconds = {}
-    for name, feature in (features | long_features if small else features).items():
-        for _ in range(2 if small and name in features else 1):
-            start = time.perf_counter()
-            feature()
-            seconds[name] = time.perf_counter() - start
-    return seconds
 
 
 def _time_commands(case: Case, file: Path, folder: Path) -> dict[str, float]:
-    saved = str(folder / "fit.twopart")
+    saved, simpler = str(folder / "fit.twopart"), str(folder / "simpler.twopart")
+    model, seed = [str(file), case.formula, "--scale", case.scale], ["--seed", "1"]
     commands = {
         "--help": [],
-        "describe": [str(file), case.response, "--subject", "id"],
-        "fit": [str(file), case.formula, "--scale", _SCALE],
-        "compare": [str(folder / "simpler.twopart"), saved],
+        "describe": [str(file), case.response, "--subject", case.subject],
+        "fit": model,
+        "compare": [simpler, saved],
         "predict": [saved, str(file)],
-        "report": [saved, str(folder / "report.html")],
+        "report": [saved, str(folder / "report.html"), "--data", str(file)],
     }
+    if not case.is_large:
+        commands |= {
+            "sample": [*model, *seed],
+            "bootstrap": [*model, *seed, "--replicates", str(REFITS)],
+            "cross-validate": [*model, *seed, "--against", simpler],
+            "power": [*model, *seed, "--test", case.binary, "--subjects", "200", "--simulations", str(REFITS)],
+        }
     return {
         f"`twopart {name}`": run([sys.executable, "-m", "twopart", name, *rest], one_thread=False).wall_seconds
         for name, rest in commands.items()
@@ -111,7 +81,7 @@ def benchmark(chosen: list[str], data_folder: Path) -> None:
                 tp.datasets.leisure(case.subjects, seed=7).to_csv(file, index=False)
             elif not file.is_file():
                 raise BenchmarkError(f"There is no {case.file} in {data_folder}. Name its folder with --data.")
-            found = run([sys.executable, "-m", "benchmarks.features", name, str(file), folder], one_thread=False).result
+            found = run([sys.executable, "-m", "benchmarks.calls", name, str(file), folder], one_thread=False).result
             columns[case.title] = found | _time_commands(case, file, Path(folder))
     features = dict.fromkeys(feature for column in columns.values() for feature in column)
     lines = [
@@ -123,7 +93,3 @@ def benchmark(chosen: list[str], data_folder: Path) -> None:
     for module in ("twopart", "pandas"):
         print(f"`import {module}`: {figure(run([sys.executable, '-c', f'import {module}']).wall_seconds)} s.")
     print_machine("no peer", None)
-
-
-if __name__ == "__main__":
-    print(json.dumps(_time_in_python(CASES[sys.argv[1]], Path(sys.argv[2]), Path(sys.argv[3]))))
