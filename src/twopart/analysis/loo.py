@@ -6,13 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from twopart.analysis.batches import spans
 from twopart.analysis.subjects import subject_batches
 from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.estimate import Chains
-from twopart.estimation.likelihood import UserLikelihood, error_allowed
+from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.rows import Rows
+
+# Summed over subjects, this is about the Monte Carlo error of the elpd.
+_ERROR_FOR_A_SUBJECT = 1e-4
+_DRAWS_IN_A_TASK = 50
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,13 +41,19 @@ class Loo:
         )
 
 
+def _loglike(estimate: Chains, rows: Rows) -> np.ndarray:
+    likelihood = UserLikelihood(Chunks(estimate.spec, rows))
+    likelihood.refine(likelihood.parameters(estimate.values), _ERROR_FOR_A_SUBJECT * likelihood.subjects)
+
+    def at(draws: np.ndarray) -> list[np.ndarray]:
+        return [likelihood.by_subject(likelihood.parameters(values))[:, -1].copy() for values in draws]
+
+    found = threads.in_turn(at, (estimate.pooled[span] for span in spans(len(estimate.pooled), _DRAWS_IN_A_TASK)))
+    return np.concatenate(list(found)).reshape(*estimate.draws.shape[:2], -1)
+
+
 def _batches(estimate: Chains, rows: Rows) -> Iterator[np.ndarray]:
-    for _, batch in subject_batches(rows, np.arange(len(rows.labels))):
-        likelihood = UserLikelihood(Chunks(estimate.spec, batch))
-        likelihood.refine(likelihood.parameters(estimate.values), error_allowed(estimate.spec, likelihood.subjects))
-        with threads.serial_blas():
-            found = [likelihood.by_subject(likelihood.parameters(values))[:, -1].copy() for values in estimate.pooled]
-        yield np.array(found).reshape(*estimate.draws.shape[:2], -1)
+    return (_loglike(estimate, batch) for _, batch in subject_batches(rows, np.arange(len(rows.labels))))
 
 
 def subject_loglike(estimate: Chains, rows: Rows) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from twopart.analysis.mixtures import mixture_density, mixture_quantile, smoothed
-from twopart.analysis.nodes import Integrand, Nodes, lattices
+from twopart.analysis.nodes import Integrand, Lattice, Nodes, on_lattices
 from twopart.analysis.regressions import AMOUNT, OCCURRENCE, SCALE, Normals, Regressions
 from twopart.analysis.uncertainty import LINEAR, LOG, LOGIT, Scale, plausible_range
 from twopart.engine.families import get_family
@@ -43,7 +43,7 @@ class Measure(ABC):
 
     @property
     def edge(self) -> float:
-        """How abruptly its integrand turns; see `nodes.lattices`."""
+        """How abruptly its integrand turns; see `nodes.on_lattices`."""
         return 0.0 if self.upper is None else 0.5
 
     @abstractmethod
@@ -66,7 +66,7 @@ class Measure(ABC):
 
     def unpack(self, regressions: Regressions, values: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
         """The arguments of `given`, for subjects with standardised effects `z`."""
-        occurrence, location, scale = np.moveaxis(self.relevant(regressions.given(values, z)), -1, 0)
+        occurrence, location, scale = regressions.with_effects(self.relevant(regressions.means(values)), values, z)
         return self.link.probability(occurrence), location, scale, regressions.shape(values)
 
     def amount(self, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
@@ -236,9 +236,11 @@ def population(
     normals = relevant_normals(measure, regressions, values)
     guide = normals if like is None else relevant_normals(measure, like, values)
     found = np.empty(len(normals.mean))
-    with np.errstate(all="ignore"):
-        for rows, lattice in lattices(normals, guide, measure.family, measure.link, measure.edge):
-            found[rows] = measure.pooled(lattice.nodes)
+
+    def fill(rows: np.ndarray, lattice: Lattice) -> None:
+        found[rows] = measure.pooled(lattice.nodes)
+
+    on_lattices(fill, normals, guide, measure.family, measure.link, measure.edge)
     return found.reshape(*values.shape[:-1], len(regressions))
 
 
@@ -249,9 +251,11 @@ def population_gradient(
     normals = relevant_normals(measure, regressions, values)
     guide = normals if like is None else relevant_normals(measure, like, values)
     found, by = np.empty(len(regressions)), Normals(*map(np.empty_like, vars(normals).values()))
-    with np.errstate(all="ignore"):
-        for rows, lattice in lattices(normals, guide, measure.family, measure.link, measure.edge):
-            found[rows] = measure.pooled(lattice.nodes)
-            derivatives = lattice.derivatives(measure.influence(lattice.nodes, found[rows]))
-            by.mean[rows], by.covariance[rows], by.shape[rows] = vars(derivatives).values()
+
+    def fill(rows: np.ndarray, lattice: Lattice) -> None:
+        found[rows] = measure.pooled(lattice.nodes)
+        derivatives = lattice.derivatives(measure.influence(lattice.nodes, found[rows]))
+        by.mean[rows], by.covariance[rows], by.shape[rows] = vars(derivatives).values()
+
+    on_lattices(fill, normals, guide, measure.family, measure.link, measure.edge)
     return found, regressions.chain(values, by)

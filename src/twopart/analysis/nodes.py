@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from twopart.analysis.regressions import AMOUNT, OCCURRENCE, SCALE, Normals
+from twopart.engine import threads
 from twopart.engine.families.base import Family
 from twopart.engine.links import Link
 
@@ -39,7 +40,7 @@ class Nodes:
         return self.location, self.scale, self.shape
 
     def mean(self, values: np.ndarray) -> np.ndarray:
-        return (self.weight * values).sum(axis=1)
+        return np.vecdot(self.weight, values)
 
 
 @lru_cache(maxsize=256)
@@ -160,19 +161,31 @@ class Lattice:
         return Normals(first / steps, second / (2 * steps[:, :, None] * steps[:, None, :]), by_shape)
 
 
-def lattices(
-    normals: Normals, guide: Normals, family: Family, link: Link, edge: float
-) -> Iterator[tuple[np.ndarray, Lattice]]:
-    """Groups of rows with their lattice, whose fineness suits `guide`.
+@np.errstate(all="ignore")
+def on_lattices(
+    task: Callable[[np.ndarray, Lattice], None],
+    normals: Normals,
+    guide: Normals,
+    family: Family,
+    link: Link,
+    edge: float,
+) -> None:
+    """Run `task`, on threads, for groups of rows with their lattice, whose fineness suits `guide`.
 
     `edge` says how abruptly the integrand turns within one residual SD: 0 for not at all, about 1 for a CDF.
     """
     rules = _choose_rules(guide, family, link, edge)
+
+    def run(rows: np.ndarray) -> None:
+        task(rows, Lattice(normals.take(rows), rules[rows[0]], family, link))
+
+    list(threads.in_turn(run, _groups(rules)))
+
+
+def _groups(rules: np.ndarray) -> Iterator[np.ndarray]:
     keys = rules.reshape(len(rules), 6) @ 64 ** np.arange(6)
     order = np.argsort(keys, kind="stable")
     for group in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-        rule = rules[group[0]]
-        (line, first, *_), (inner, *_) = (_lattice(*arguments) for arguments in rule.tolist())
+        (line, first, *_), (inner, *_) = (_lattice(*arguments) for arguments in rules[group[0]].tolist())
         size = max(_NODES_AT_ONCE // (len(first) + len(line) * len(inner)), 1)
-        for rows in np.split(group, range(size, len(group), size)):
-            yield rows, Lattice(normals.take(rows), rule, family, link)
+        yield from np.split(group, range(size, len(group), size))

@@ -25,10 +25,11 @@ from twopart.analysis.measures import (
     population_gradient,
     relevant_normals,
 )
-from twopart.analysis.nodes import Nodes, lattices
+from twopart.analysis.nodes import Lattice, Nodes, on_lattices
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.smearing import smeared
 from twopart.analysis.uncertainty import LOGIT, Integrals, covariance_root, propagate_integrals
+from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum
 from twopart.spec.functions import level_name
@@ -111,17 +112,19 @@ def _quantile_intervals(estimate: Estimate, regressions: Regressions, measure: Q
     """Woodruff's: the quantiles at q plus and minus the error of the CDF. Unlike a slope, it sees past the zeros."""
     normals = relevant_normals(measure, regressions, estimate.values)
     found, root = np.empty((3, len(regressions))), covariance_root(estimate)
-    with np.errstate(all="ignore"):
-        for rows, lattice in lattices(normals, normals, measure.family, measure.link, measure.edge):
-            nodes = lattice.nodes
-            found[0, rows] = measure.pooled(nodes)
-            survival = measure.survival(found[0, rows])
-            gradient = regressions.take(rows).chain(estimate.values, lattice.derivatives(survival))
-            above = nodes.mean(nodes.chance * survival(*nodes.amounts))
-            error = np.nan_to_num(np.linalg.norm(gradient @ root, axis=1) / (above * (1 - above)))
-            for end, side in ((1, -1), (2, 1)):
-                q = LOGIT.back(LOGIT.to(np.array(measure.q)) + side * critical_value(level) * error)
-                found[end, rows] = measure.pooled_at(nodes, np.clip(q, 1e-12, 1 - 1e-12))
+
+    def fill(rows: np.ndarray, lattice: Lattice) -> None:
+        nodes = lattice.nodes
+        found[0, rows] = measure.pooled(nodes)
+        survival = measure.survival(found[0, rows])
+        gradient = regressions.take(rows).chain(estimate.values, lattice.derivatives(survival))
+        above = nodes.mean(nodes.chance * survival(*nodes.amounts))
+        error = np.nan_to_num(np.linalg.norm(gradient @ root, axis=1) / (above * (1 - above)))
+        for end, side in ((1, -1), (2, 1)):
+            q = LOGIT.back(LOGIT.to(np.array(measure.q)) + side * critical_value(level) * error)
+            found[end, rows] = measure.pooled_at(nodes, np.clip(q, 1e-12, 1 - 1e-12))
+
+    on_lattices(fill, normals, normals, measure.family, measure.link, measure.edge)
     return found
 
 
@@ -131,13 +134,16 @@ def _for_subjects(estimate: Estimate, fitted: Rows, rows: Rows, measure: Measure
     first, combination = distinct(rows.frame, covariates(estimate.spec), codes, places)
     order = np.argsort(codes[first], kind="stable")
     codes, places, frame = codes[first[order]], places[first[order]], rows.frame.iloc[first[order]]
+
+    def tasks() -> Iterator[tuple[Regressions, subjects.Effects, np.ndarray]]:
+        for span, effects, units in _effects_by_span(estimate, fitted, codes, places):
+            for outer in spans(len(units)):
+                regressions = regressions_for(estimate, frame.iloc[span].iloc[outer])
+                for inner in spans(len(regressions), PAIRS_AT_ONCE // len(effects.z)):
+                    yield regressions.take(inner), effects, units[outer][inner]
+
     found = np.empty((3, len(first)))
-    for span, effects, subject in _effects_by_span(estimate, fitted, codes, places):
-        for outer in spans(len(subject)):
-            regressions = regressions_for(estimate, frame.iloc[span].iloc[outer])
-            for inner in spans(len(regressions), PAIRS_AT_ONCE // len(effects.z)):
-                some = _given_effects(regressions.take(inner), effects, subject[outer][inner], measure, level)
-                found[:, order[span][outer][inner]] = some
+    found[:, order] = np.hstack(list(threads.in_turn(lambda task: _given_effects(*task, measure, level), tasks())))
     if new := int((codes < 0).sum()):
         found[0, order[:new]] = _for_population(estimate, frame.iloc[:new], measure, False, level)[0]
     # The estimate is for the next response and the interval for the subject's own value, so it may lie outside.
@@ -191,12 +197,13 @@ def _effects_by_span(
 
 
 def _given_effects(
-    regressions: Regressions, effects: subjects.Effects, subject: np.ndarray, measure: Measure, level: float
+    regressions: Regressions, effects: subjects.Effects, units: np.ndarray, measure: Measure, level: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    effects = effects.take(units)
     with np.errstate(all="ignore"):
-        arguments = measure.unpack(regressions, effects.values, effects.z[:, subject])
-        weights, moved = effects.weights[:, subject], None
+        arguments = measure.unpack(regressions, effects.values, effects.z)
+        weights, moved = effects.weights, None
         if effects.moved_values is not None and effects.moved_z is not None:
-            moved = measure.given(*measure.unpack(regressions, effects.moved_values, effects.moved_z[:, subject]))
+            moved = measure.given(*measure.unpack(regressions, effects.moved_values, effects.moved_z))
         own = subjects.summarise_points(measure.given(*arguments), weights, moved, level, measure.interval_scale)
         return measure.pooled(Nodes(weights.T, *(each.T for each in arguments))), own.low, own.high

@@ -10,6 +10,7 @@ from twopart.analysis.batches import covariates, distinct, regressions_for, span
 from twopart.analysis.intervals import check_level
 from twopart.analysis.subjects import Effects, known_effects, subject_batches, summarise_points
 from twopart.analysis.uncertainty import LINEAR
+from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate
 from twopart.spec.layout import effect_name
@@ -83,11 +84,14 @@ def random_effects(
     estimate: Estimate, rows: Rows, level: float, standardised: bool, by: str | None = None
 ) -> pd.DataFrame:
     check_level(level)
-    tables, inner = [], _is_inner(estimate.spec, by)
-    for effects in _effects(estimate, rows, inner, standardised, every_draw=False):
+    inner = _is_inner(estimate.spec, by)
+
+    def summarise(effects: Effects) -> pd.DataFrame:
         weights = np.broadcast_to(effects.weights[:, :, None], effects.z.shape)
         found = summarise_points(effects.z, weights, effects.moved_z, level, LINEAR)
-        tables.append(pd.DataFrame({name: column.ravel() for name, column in found.columns().items()}))
+        return pd.DataFrame({name: column.ravel() for name, column in found.columns().items()})
+
+    tables = threads.in_turn(summarise, _effects(estimate, rows, inner, standardised, every_draw=False))
     return pd.concat(tables).set_axis(_index(estimate.spec, rows, inner))
 
 

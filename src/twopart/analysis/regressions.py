@@ -106,7 +106,14 @@ class Regressions:
 
     def given(self, values: np.ndarray, z: np.ndarray) -> np.ndarray:
         """(..., rows, 3): the predictors at standardised effects `z` of shape (..., rows, effects)."""
-        return self.means(values) + (self.loadings(values) * z) @ self.membership
+        return np.stack(self.with_effects(self.means(values), values, z), axis=-1)
+
+    def with_effects(self, means: np.ndarray, values: np.ndarray, z: np.ndarray) -> list[np.ndarray]:
+        """Each of the three `means` plus its part's effects."""
+        parts, loadings = list(np.moveaxis(means, -1, 0)), self.loadings(values)
+        for k, effect in enumerate(self.layout.spec.effects):
+            parts[PARTS.index(effect.part)] = parts[PARTS.index(effect.part)] + loadings[..., k] * z[..., k]
+        return list(np.broadcast_arrays(*parts))
 
     def normals(self, values: np.ndarray) -> Normals:
         spread = self.loadings(values)[..., None] * self.membership

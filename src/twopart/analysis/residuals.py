@@ -49,7 +49,7 @@ def uniform_residuals(estimate: Estimate, rows: Rows, random: np.random.Generato
 def _one_draw(estimate: Estimate, rows: Rows, random: np.random.Generator) -> np.ndarray:
     if not estimate.spec.effects:
         return np.zeros((len(rows.labels), 0))
-    return next(draw_effects(likelihood_of(estimate, rows), estimate.values[None], random, _CANDIDATES))
+    return draw_effects(likelihood_of(estimate, rows), estimate.values[None], random, _CANDIDATES)[0]
 
 
 def _for_subjects(estimate: Estimate, rows: Rows, random: np.random.Generator) -> np.ndarray:

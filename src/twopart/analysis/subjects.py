@@ -7,17 +7,19 @@ import numpy as np
 
 from twopart.analysis.batches import of_subjects
 from twopart.analysis.intervals import critical_value
-from twopart.analysis.uncertainty import STEP_IN_SES, Scale, Uncertain, summarise_draws, thinned
+from twopart.analysis.uncertainty import Scale, Uncertain, covariance_root, summarise_draws, thinned
 from twopart.engine.families.base import special
 from twopart.estimation.chunks import Chunks
-from twopart.estimation.effects import draw_effects, even_points, weighted_effects
-from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.estimation.effects import draw_effects, even_points, mean_effects, weighted_effects
+from twopart.estimation.estimate import Chains, Estimate
 from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.layout import triangular_root
 from twopart.spec.rows import Rows
 
 _FEWEST_DRAWS, _MOST_DRAWS, _ROWS_TIMES_DRAWS = 500, 2000, 7_000_000
 _POINTS, _POINTS_FOR_DERIVATIVES = 512, 32
+# In standard errors. With three levels the points jump a little as the parameters move, which a short step magnifies.
+STEP_FOR_EFFECTS = 0.05
 _SUBJECTS_AT_ONCE, _ROWS_AT_ONCE = 2000, 100_000
 
 
@@ -35,9 +37,11 @@ class Effects:
     moved_values: np.ndarray | None = None
     moved_z: np.ndarray | None = None
 
-    def take(self, units: np.ndarray, effects: np.ndarray | slice = slice(None)) -> "Effects":
-        moved_z = None if self.moved_z is None else self.moved_z[:, units][..., effects]
-        return replace(self, z=self.z[:, units][..., effects], weights=self.weights[:, units], moved_z=moved_z)
+    def take(self, units: np.ndarray, effects: np.ndarray | None = None) -> "Effects":
+        """A copy in which the points run fastest in memory, since every summary runs along them."""
+        wanted = np.ix_(np.arange(self.z.shape[-1]) if effects is None else effects, units)
+        moved_z = None if self.moved_z is None else self.moved_z.T[wanted].T
+        return replace(self, z=self.z.T[wanted].T, weights=self.weights.T[units].T, moved_z=moved_z)
 
 
 def first_units(rows: Rows) -> np.ndarray:
@@ -53,29 +57,23 @@ def subject_batches(rows: Rows, codes: np.ndarray) -> Iterator[tuple[slice, Rows
         yield slice(start, stop), of_subjects(rows, codes[start:stop])
 
 
-def weighted_points(likelihood: UserLikelihood, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """z of shape (count, units, effects), and its weights."""
-    z, weights = np.empty((likelihood.units, count, len(likelihood.order))), np.empty((likelihood.units, count))
-    for units, points, found in weighted_effects(likelihood, values, count):
-        z[units], weights[units] = points, found
-    return z.swapaxes(0, 1), weights.T
-
-
 def likelihood_of(estimate: Estimate, rows: Rows) -> UserLikelihood:
     return UserLikelihood(Chunks(estimate.spec, rows), estimate.separating)
 
 
 def known_effects(estimate: Estimate, rows: Rows, every_draw: bool = False) -> Effects:
     likelihood = likelihood_of(estimate, rows)
+    parameters = likelihood.parameters(estimate.values)
     if isinstance(estimate, Chains):
         affordable = int(np.clip(_ROWS_TIMES_DRAWS // len(rows.y), _FEWEST_DRAWS, _MOST_DRAWS))
         draws = thinned(estimate, None if every_draw else affordable)
-        z = np.array(list(draw_effects(likelihood, draws, np.random.default_rng(estimate.seed))))
+        likelihood.start_at(parameters)
+        z = draw_effects(likelihood, draws, np.random.default_rng(estimate.seed))
         return Effects(draws, z, np.full(z.shape[:2], 1 / len(draws)))
-    moved = _moved(estimate)
-    nearby = (weighted_points(likelihood, values, _POINTS_FOR_DERIVATIVES) for values in moved)
-    means = np.array([np.einsum("psk,ps->sk", *points) for points in nearby])
-    return Effects(estimate.values[None], *weighted_points(likelihood, estimate.values, _POINTS), moved, means)
+    moved = moved_values(estimate)
+    with likelihood.smooth_near(parameters):
+        means = np.array([mean_effects(likelihood, values, _POINTS_FOR_DERIVATIVES) for values in moved])
+    return Effects(estimate.values[None], *weighted_effects(likelihood, estimate.values, _POINTS), moved, means)
 
 
 def unknown_effects(estimate: Estimate) -> Effects:
@@ -85,7 +83,7 @@ def unknown_effects(estimate: Estimate) -> Effects:
     z, weights = _points_without_data(estimate, values, count), np.full((count, 1), 1 / count)
     if isinstance(estimate, Chains):
         return Effects(values, z, weights)
-    moved = _moved(estimate)
+    moved = moved_values(estimate)
     return Effects(values, z, weights, moved, np.zeros((len(moved), 1, effects)))
 
 
@@ -106,9 +104,9 @@ def _points_without_data(estimate: Estimate, values: np.ndarray, count: int) -> 
     return (roots @ normal[:, :, None]).swapaxes(1, 2)
 
 
-def _moved(estimate: Estimate) -> np.ndarray:
-    assert isinstance(estimate, Maximum)
-    return np.vstack([estimate.values, estimate.values + STEP_IN_SES * estimate.root.T])
+def moved_values(estimate: Estimate) -> np.ndarray:
+    """The estimates, then a step along each axis of their error."""
+    return np.vstack([estimate.values, estimate.values + STEP_FOR_EFFECTS * covariance_root(estimate).T])
 
 
 def summarise_points(
@@ -121,7 +119,7 @@ def summarise_points(
     if moved is None:
         return summarise_draws(points, level)
     mean = (weights * points).sum(axis=0)
-    error = np.linalg.norm(moved[1:] - moved[0], axis=0) / STEP_IN_SES
+    error = np.linalg.norm(moved[1:] - moved[0], axis=0) / STEP_FOR_EFFECTS
     low, median, high = _weighted_quantiles(points, weights, ((1 - level) / 2, 0.5, (1 + level) / 2))
     with np.errstate(all="ignore"):
         middle, extra = scale.to(median), critical_value(level) * error / scale.slope(moved[0])
@@ -133,12 +131,16 @@ def summarise_points(
 
 
 def _weighted_quantiles(points: np.ndarray, weights: np.ndarray, shares: tuple[float, ...]) -> Iterator[np.ndarray]:
-    order = np.argsort(points, axis=0)
-    points, weights = np.take_along_axis(points, order, 0), np.take_along_axis(weights, order, 0)
-    below = np.cumsum(weights, axis=0) - weights / 2
+    """Along the first axis."""
+    shape, count = points.T.shape[:-1], len(points)
+    points, weights = (each.T.reshape(-1, count) for each in (points, weights))
+    # Positions in the flattened arrays, which NumPy gathers several times faster than along an axis.
+    starts = count * np.arange(len(points))
+    order = np.argsort(points, axis=1) + starts[:, None]
+    weights = weights.take(order)
+    below = np.cumsum(weights, axis=1) - weights / 2
     for share in shares:
-        after = np.clip((below < share).sum(axis=0), 1, len(points) - 1)
-        (first, second), (start, stop) = (
-            np.take_along_axis(table, np.stack([after - 1, after]), 0) for table in (points, below)
-        )
-        yield first + (second - first) * np.clip((share - start) / np.maximum(stop - start, 1e-300), 0, 1)
+        around = starts + np.clip(np.count_nonzero(below < share, axis=1), 1, count - 1) - [[1], [0]]
+        (first, second), (start, stop) = points.take(order.take(around)), below.take(around)
+        found = first + (second - first) * np.clip((share - start) / np.maximum(stop - start, 1e-300), 0, 1)
+        yield found.reshape(shape).T

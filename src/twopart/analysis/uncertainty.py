@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twopart.analysis.intervals import check_level, critical_value
+from twopart.engine.links import logistic
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 
 Function = Callable[[np.ndarray], np.ndarray]
@@ -36,7 +37,7 @@ class Scale:
 
 LINEAR = Scale(lambda x: x, lambda x: x)
 LOG = Scale(np.log, np.exp)
-LOGIT = Scale(lambda p: np.log(p) - np.log1p(-p), lambda x: np.exp(-np.logaddexp(0, -x)))
+LOGIT = Scale(lambda p: np.log(p) - np.log1p(-p), logistic)
 FISHER = Scale(np.arctanh, np.tanh)
 
 

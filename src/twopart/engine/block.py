@@ -1,6 +1,6 @@
 """A block of whole subjects, and its likelihood under a quadrature rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from twopart.engine import kernel, tables, threads
 from twopart.engine.cells import CellTable
 from twopart.engine.compiling import address, compiled
 from twopart.engine.families import Family
+from twopart.engine.importance import CHOSEN, SUMMARIES
 from twopart.engine.lanes import WIDTH
 from twopart.engine.links import Link
 from twopart.engine.newton import MOST_STEPS
@@ -19,6 +20,7 @@ from twopart.engine.waves import WAVE_INTEGRALS, wave_integrals
 
 # In units of `Rule.costs`: about a quarter of a millisecond, against the tenth that waking a thread takes.
 _COST_WORTH_A_THREAD = 25_000
+_NUMBERS_AT_ONCE = 500_000
 _NO_POINTS = np.empty((0, 1, WIDTH))
 
 
@@ -104,18 +106,32 @@ class Block:
         return out, modes
 
     def weigh(
-        self, parameters: np.ndarray, rule: Rule, points: np.ndarray, first_points: np.ndarray, count: int, span: slice
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The waves of a `span` of packs, and their (waves, count, effects + 1) points; see `importance`."""
-        packing, packs = self.packing, self._all_packs[span]
-        out_rows = packing.first_waves - packing.first_waves[packs[0]]
-        out = tables.zeros(out_rows[packs[-1] + 1], count * (self._nesting.effects + 1))
-        exact = Rule(np.maximum(rule.levels, self.refinable()), self._exact_in_closed_form, rule.costs, rule.modes)
-        cost = 3 * count * (packing.sizes[:, packs] + 2).sum()
-        self._run(packs, cost, parameters, exact, points, first_points, out, out_rows)
-        waves = np.flatnonzero((packing.wave_pack >= packs[0]) & (packing.wave_pack <= packs[-1]))
-        found = out[packing.wave_row[waves] + out_rows[0], :, packing.wave_lane[waves]]
-        return waves, found.reshape(len(waves), count, -1)
+        self,
+        parameters: np.ndarray,
+        rule: Rule,
+        points: np.ndarray,
+        first_points: np.ndarray,
+        count: int,
+        uniforms: np.ndarray | float,
+        wanted: slice,
+    ) -> np.ndarray:
+        """(waves, wanted, effects + 1), of each wave's points and their summaries; see `importance`."""
+        packing, width = self.packing, self._nesting.effects + 1
+        levels = np.maximum(rule.levels, self.refinable())
+        exact = replace(rule, levels=levels, closed_form=self._exact_in_closed_form)
+        found = np.empty((self.waves, len(range(count + SUMMARIES)[wanted]), width))
+        uniforms = np.broadcast_to(uniforms, self.waves)
+        batch = max(_NUMBERS_AT_ONCE * self.subjects // (self.waves * WIDTH * count * width), 1)
+        for start in range(0, self.packs, batch):
+            packs, out_rows = self._all_packs[start : start + batch], packing.first_waves - packing.first_waves[start]
+            waves = np.flatnonzero((packing.wave_pack >= start) & (packing.wave_pack <= packs[-1]))
+            rows, lanes = packing.wave_row[waves] + out_rows[0], packing.wave_lane[waves]
+            out = tables.zeros(out_rows[packs[-1] + 1], count + SUMMARIES, width)
+            out[rows, CHOSEN, -1, lanes] = uniforms[waves]
+            cost = 3 * count * (packing.sizes[:, packs] + 2).sum()
+            self._run(packs, cost, parameters, exact, points, first_points, out.reshape(len(out), -1, WIDTH), out_rows)
+            found[waves] = out[rows, wanted, :, lanes]
+        return found
 
     def _run(self, packs: np.ndarray, cost: float, parameters: np.ndarray, rule: Rule, *rest: np.ndarray) -> np.ndarray:
         function, packing, modes = compiled(kernel.run_packs, kernel.SIGNATURE), self.packing, rule.modes.copy()

@@ -16,6 +16,7 @@ from twopart.limits import MAX_EFFECTS
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _LOCK = threading.RLock()
+_BUILT: dict[Callable[..., Any], Any] = {}
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -44,27 +45,21 @@ class _Announcer(event.Listener):
         pass
 
 
-def _build(function: Callable[..., Any], decorator: Callable[..., Any]) -> Any:
-    # Numba's cache notices edits to a function's own file, but not to the pieces it inlines from others.
-    function.__qualname__ = f"{function.__name__}_{_engine_fingerprint()}"
-    with event.install_listener("numba:run_pass", _Announcer()):
-        return decorator(function)
-
-
-@cache
-def _kernel(function: Callable[..., Any], signature: Any, for_python: bool) -> Any:
-    if for_python:
-        return _build(function, numba.njit(signature, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS))
-    return _build(function, numba.cfunc(signature, cache=True, **_OPTIONS))
+def _built(function: Callable[..., Any], decorator: Callable[..., Any], signature: Any, **options: bool) -> Any:
+    with _LOCK:
+        if function not in _BUILT:
+            # Numba's cache notices edits to a function's own file, but not to the pieces it inlines from others.
+            function.__qualname__ = f"{function.__name__}_{_engine_fingerprint()}"
+            with event.install_listener("numba:run_pass", _Announcer()):
+                _BUILT[function] = decorator(signature, cache=True, **options, **_OPTIONS)(function)
+        return _BUILT[function]
 
 
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """`function`, compiled for one signature and callable from Python without the GIL."""
-    with _LOCK:
-        return _kernel(function, signature, True)
+    return _built(function, numba.njit, signature, nogil=True, no_cfunc_wrapper=True)
 
 
 def address(function: Callable[..., Any] | None, signature: Any = ROW_FUNCTION) -> int:
     """Where a kernel can `call` this function, which is compiled and cached by itself."""
-    with _LOCK:
-        return 0 if function is None else _kernel(function, signature, False).address
+    return 0 if function is None else _built(function, numba.cfunc, signature).address

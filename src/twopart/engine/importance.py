@@ -5,15 +5,18 @@ import numpy as np
 from twopart.engine import gaussian
 from twopart.engine.compiling import inline
 from twopart.engine.gaussian import COLUMNS
-from twopart.engine.lanes import Lanes, splat
+from twopart.engine.lanes import Lanes, splat, where
 from twopart.engine.mode import find_mode
 from twopart.engine.newton import MOST_STEPS
 from twopart.engine.pack import amount_log_density, occurrence_log_density, set_scale
 from twopart.engine.quadrature import condition_on_scale
-from twopart.engine.special import log
+from twopart.engine.special import exp, log
 from twopart.engine.tables import Table, scratch, shifted
 from twopart.engine.waves import Subjects, find_outer_mode, integrate_waves, wave_pack
 from twopart.limits import MAX_EFFECTS
+
+# These follow a wave's points, in the same form. The last entry of CHOSEN is a uniform number, then the point's number.
+SUMMARIES, MEAN, CHOSEN = 2, -2, -1
 
 
 @inline
@@ -28,16 +31,38 @@ def _move(local: Table, first: int, stop: int, point: Table, u: Table) -> Lanes:
 
 
 @inline
-def weigh_subjects(subjects: Subjects, points: Table, count: int, out: Table) -> None:
+def _summarise(points: Table, count: int, effects: int) -> None:
+    """Turn log weights into shares. After the points come their mean, and the one that a uniform number chooses."""
+    width, highest, total, passed = effects + 1, splat(-np.inf), splat(0.0), splat(0.0)
+    end = shifted(points, 0, (count + SUMMARIES) * width)
+    mean, chosen = shifted(end, 0, MEAN * width), shifted(end, 0, CHOSEN * width)
+    for at in range(effects, count * width, width):
+        highest = where(points[at] > highest, points[at], highest)
+    for at in range(effects, count * width, width):
+        points[at] = where(points[at] > -np.inf, exp(points[at] - highest), 0.0)
+        total += points[at]
+    uniform, per_total = chosen[effects], 1.0 / total
+    for number in range(count):
+        point = shifted(points, 0, number * width)
+        point[effects] = point[effects] * per_total
+        for k in range(effects):
+            mean[k] += point[effects] * point[k]
+            chosen[k] = where(passed > uniform, chosen[k], point[k])
+        chosen[effects] = where(passed > uniform, chosen[effects], number)
+        passed += point[effects]
+
+
+@inline
+def weigh_subjects(subjects: Subjects, points: Table, count: int, most_steps: int, out: Table) -> None:
     """Move standard `points` to the posterior, as the quadrature moves its nodes.
 
     A point is a row of coordinates and its log density. Each wave's row of `out` gets, point after point, all the u
-    and their log importance weight up to a constant, with the subject's other waves integrated out.
+    and their importance weight, with the subject's other waves integrated out.
     """
     inner, width = subjects.pack.effects, subjects.pack.effects + subjects.outer + 1
     posterior, site, local = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS)
     slope, any_steps = scratch(MAX_EFFECTS, 1), np.int64(MOST_STEPS)
-    find_outer_mode(subjects, any_steps, posterior)
+    find_outer_mode(subjects, most_steps, posterior)
     for point in range(count):
         first = shifted(out, 0, point * width)
         log_weight = _move(posterior, 0, subjects.outer, shifted(points, point, inner), shifted(first, 0, inner))
@@ -49,16 +74,18 @@ def weigh_subjects(subjects: Subjects, points: Table, count: int, out: Table) ->
                 first[wave, k] = first[k]
             first[wave, width - 1] = log_weight - subjects.modes[wave, width - 1] if subjects.outer else log_weight
 
+    inner_steps = any_steps if subjects.outer else most_steps
     for wave in range(subjects.waves):
         pack = wave_pack(subjects, wave, shifted(out, wave, inner))
         for point in range(count):
             u, given = shifted(out, wave, point * width), shifted(points, point, 0)
             if subjects.outer or not point:
                 pack = wave_pack(subjects, wave, shifted(u, 0, inner))
-                find_mode(pack, shifted(subjects.modes, wave, 0), any_steps, posterior, site)
+                find_mode(pack, shifted(subjects.modes, wave, 0), inner_steps, posterior, site)
             log_weight = _move(posterior, 0, pack.scale_stop, given, u)
             set_scale(pack, u)
             condition_on_scale(pack, site, False, local)
             log_weight += _move(local, pack.scale_stop, pack.amount_stop, given, u)
             log_weight += _move(posterior, pack.amount_stop, inner, given, u)
             u[width - 1] += log_weight + amount_log_density(pack, u) + occurrence_log_density(pack, u)
+        _summarise(shifted(out, wave, 0), count, width - 1)

@@ -10,7 +10,7 @@ from numba import types
 
 from twopart.engine import columns as col
 from twopart.engine.compiling import inline
-from twopart.engine.importance import weigh_subjects
+from twopart.engine.importance import SUMMARIES, weigh_subjects
 from twopart.engine.lanes import splat
 from twopart.engine.pack import Cells, Pack
 from twopart.engine.special import exp
@@ -115,7 +115,8 @@ def run_packs(
         subjects = Subjects(pack, starts, first, stop - first, outer, levels[i], view(modes, first), integral)
         found = view(out, out_rows[i])
         if len(points):
-            weigh_subjects(subjects, view(points, first_points[i]), out.shape[1] // (effects + 1), found)
+            each = out.shape[1] // (effects + 1) - SUMMARIES
+            weigh_subjects(subjects, view(points, first_points[i]), each, most_steps, found)
             continue
         found[count] = integrate_subjects(subjects, most_steps)
         for side in range(2):

@@ -61,10 +61,15 @@ def _cloglog(size: int, data: Table, work: Table) -> None:
         work[cell, col.CURVATURE] = yes * at_least(slope * (slope + hazard - 1.0), 0.0) + no * hazard
 
 
+def logistic(x: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-x))
+
+
 LINKS = {
     link.name: link
     for link in (
-        Link("logit", _logit, lambda x: np.exp(-np.logaddexp(0, -x)), np.pi**2 / 3, "odds ratio"),
+        Link("logit", _logit, logistic, np.pi**2 / 3, "odds ratio"),
         Link("probit", _probit, lambda x: special().ndtr(x), 1.0, None),
         Link(
             "cloglog",

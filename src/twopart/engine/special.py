@@ -90,6 +90,13 @@ def mills_ratio(x: Lanes) -> Lanes:
 
 
 @inline
+def normal_tail(x: Lanes) -> Lanes:
+    """Φ(−|x|), also for an infinite x."""
+    distance = at_most(magnitude(x), 1e100)
+    return exp(-0.5 * distance * distance - LOG_ROOT_TWO_PI) * mills_ratio(distance)
+
+
+@inline
 def log_gamma_peak(log_shape: Lanes) -> tuple[Lanes, Lanes]:
     """k log k − k − log Γ(k), and its derivative by log k. Neither cancels when k is large."""
     shape = exp(log_shape)

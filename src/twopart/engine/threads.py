@@ -1,16 +1,25 @@
-"""Share a kernel's packs among threads. Each pack has its own output, so the count never changes a result."""
+"""Share work among threads. Each piece has its own output, so their number never changes a result."""
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
+from itertools import chain, islice
+from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 _LOCAL = threading.local()
+# NumPy's loops release the GIL, but the Python between them keeps more threads than this waiting.
+_MOST_THREADS_FOR_NUMPY = 8
 
 
 def available_threads() -> int:
@@ -60,3 +69,18 @@ def share(task: Callable[[np.ndarray], None], packs: np.ndarray, most_threads: i
     task(packs[::threads].copy())
     for other in others:
         other.result()
+
+
+def in_turn(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, on threads. The items are made in this one, and only a few ahead, so that they need little memory."""
+    items, threads = iter(items), min(available_threads(), _MOST_THREADS_FOR_NUMPY)
+    if len(firsts := list(islice(items, min(threads, 2)))) < 2:
+        yield from map(function, chain(firsts, items))
+        return
+    waiting: deque[Future[R]] = deque()
+    with serial_blas(), ThreadPoolExecutor(threads, thread_name_prefix="twopart") as pool:
+        for item in chain(firsts, items):
+            waiting.append(pool.submit(copy_context().run, one_thread()(function), item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

@@ -4,16 +4,15 @@ The effects are standardised: z ~ Normal(0, R) in the specification's order, bef
 Results are by `Rows.unit`: in a three-level model each wave has points for its own effects and its subject's.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from twopart.engine import tables
+from twopart.engine import tables, threads
+from twopart.engine.block import Block, Rule
+from twopart.engine.importance import CHOSEN, MEAN
 from twopart.engine.lanes import WIDTH
 from twopart.estimation.likelihood import UserLikelihood
-from twopart.spec.layout import triangular_root
 
-_NUMBERS_AT_ONCE = 4_000_000
+_DRAWS_IN_A_TASK = 25
 # Multiples of these irrational numbers fill the unit interval, and each other's gaps, evenly.
 _STRIDES = np.sqrt([1.25, 2, 3, 7, 11, 13, 17]) + np.r_[0.5, np.zeros(6)]
 # A logistic proposal of this scale is about as wide as a standard normal, with tails that cover a skewed posterior.
@@ -28,75 +27,80 @@ def _proposal(uniforms: np.ndarray) -> np.ndarray:
     return points
 
 
+def _random_points(random: np.random.Generator, count: int, effects: int) -> np.ndarray:
+    return _proposal(random.uniform(1e-12, 1 - 1e-12, (count, effects, WIDTH)))
+
+
 def even_points(count: int, dimensions: int) -> np.ndarray:
     """(count, dimensions) in the unit cube, whose every margin is the even grid of midpoints."""
     sequence = (np.arange(count)[:, None] + 0.5) * np.r_[1 / count, _STRIDES][:dimensions] % 1
     return (np.argsort(np.argsort(sequence, axis=0), axis=0) + 0.5) / count
 
 
-def _weigh(
-    likelihood: UserLikelihood,
-    values: np.ndarray,
-    number: int,
-    points: np.ndarray,
-    first_points: np.ndarray,
-    count: int,
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For one block, each of whose packs takes `count` of the points, from its first."""
-    parameters, order = likelihood.parameters(values), likelihood.order
-    root = triangular_root(likelihood.layout.correlation_matrix(values)[np.ix_(order, order)])[np.argsort(order)]
-    block, rule = likelihood.blocks[number], likelihood.rules[number]
-    batch = max(_NUMBERS_AT_ONCE * block.subjects // (block.waves * WIDTH * count * (len(order) + 1)), 1)
-    for start in range(0, block.packs, batch):
-        units, found = block.weigh(parameters, rule, points, first_points, count, slice(start, start + batch))
-        weights = np.exp(found[..., -1] - found[..., -1].max(axis=1, keepdims=True))
-        yield units, found[..., :-1] @ root.T, weights / weights.sum(axis=1, keepdims=True)
+def _root(likelihood: UserLikelihood, values: np.ndarray) -> np.ndarray:
+    """The matrix from the engine's independent normals to z."""
+    return likelihood.correlation_root(values)[np.argsort(likelihood.order)]
 
 
-def weighted_effects(
-    likelihood: UserLikelihood, values: np.ndarray, count: int = 512
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Batches of (unit codes, z of shape (units, count, effects), weights that sum to 1 in a unit).
+def _at_even_points(likelihood: UserLikelihood, values: np.ndarray, count: int, wanted: slice) -> np.ndarray:
+    """The points are not random, so inside `Likelihood.smooth_near` they move smoothly with `values`."""
+    points = _proposal(np.repeat(even_points(count, len(likelihood.order))[..., None], WIDTH, axis=2))
+    parameters = likelihood.parameters(values)
+    found = [
+        block.weigh(parameters, rule, points, np.zeros(block.packs, np.int64), count, 0.0, wanted)
+        for block, rule in zip(likelihood.blocks, likelihood.rules, strict=True)
+    ]
+    return found[0] if len(found) == 1 else np.concatenate(found)
 
-    The points are not random, and move smoothly with `values`.
-    """
-    points, first_unit = _proposal(np.repeat(even_points(count, len(likelihood.order))[..., None], WIDTH, axis=2)), 0
-    for number, block in enumerate(likelihood.blocks):
-        for units, z, weights in _weigh(likelihood, values, number, points, np.zeros(block.packs, np.int64), count):
-            yield first_unit + units, z, weights
-        first_unit += block.waves
+
+def weighted_effects(likelihood: UserLikelihood, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """z of shape (count, units, effects), and weights that sum to 1 in a unit. In memory the points run fastest."""
+    found = _at_even_points(likelihood, values, count, slice(count))
+    z = _root(likelihood, values) @ found.reshape(-1, found.shape[-1])[:, :-1].T
+    return z.reshape(-1, *found.shape[:2]).T, found[..., -1].copy().T
+
+
+def mean_effects(likelihood: UserLikelihood, values: np.ndarray, count: int) -> np.ndarray:
+    """(units, effects): the mean of `weighted_effects`."""
+    return _at_even_points(likelihood, values, count, slice(MEAN, CHOSEN))[:, 0, :-1] @ _root(likelihood, values).T
 
 
 def draw_effects(
     likelihood: UserLikelihood, draws: np.ndarray, random: np.random.Generator, candidates: int | None = None
-) -> Iterator[np.ndarray]:
-    """For each row of parameter `draws`, one draw of z with shape (units, effects). A subject's waves agree."""
+) -> np.ndarray:
+    """(draws, units, effects): one draw of z for each row of parameter `draws`. A subject's waves agree."""
     effects, inner = len(likelihood.order), sum(bool(effect.inner) for effect in likelihood.spec.effects)
     count = candidates or 12 * max(effects, 2)
-    points = _proposal(random.uniform(1e-12, 1 - 1e-12, (max(20_000, 20 * len(draws)), effects, WIDTH)))
+    points = _random_points(random, max(20_000, 20 * len(draws)), effects)
 
-    def choose(values: np.ndarray, number: int, table: np.ndarray, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        z, chosen = np.empty((likelihood.blocks[number].waves, effects)), np.empty(likelihood.blocks[number].waves, int)
-        for units, offered, weights in _weigh(likelihood, values, number, table, firsts, count):
-            chosen[units] = (weights.cumsum(axis=1)[:, :-1] < random.random((len(units), 1))).sum(axis=1)
-            z[units] = offered[np.arange(len(units)), chosen[units]]
-        return z, chosen
+    def for_block(block: Block, rule: Rule, parameters: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        def choose(table: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+            uniforms = random.random(block.waves)
+            return block.weigh(parameters, rule, table, firsts, count, uniforms, slice(CHOSEN, None))[:, 0]
 
-    def for_block(values: np.ndarray, number: int) -> np.ndarray:
-        packing = likelihood.blocks[number].packing
-        firsts = random.integers(len(points) - count + 1, size=packing.packs)
-        z, chosen = choose(values, number, points, firsts)
+        firsts = random.integers(len(points) - count + 1, size=block.packs)
+        chosen = choose(points, firsts)
         if inner in (0, effects):
-            return z
+            return chosen[:, :-1]
         # Each wave chose its subject's effects for itself. Keep one wave's choice, and draw all the waves given that.
-        kept = np.zeros((packing.packs, WIDTH), dtype=int)
-        lanes, waves = np.unique(packing.wave_pack * WIDTH + packing.wave_lane, return_index=True)
-        kept.flat[lanes] = chosen[waves]
+        kept = np.zeros((block.packs, WIDTH), dtype=int)
+        lanes, waves = np.unique(block.packing.wave_pack * WIDTH + block.packing.wave_lane, return_index=True)
+        kept.flat[lanes] = chosen[waves, -1]
         outer = points[firsts[:, None] + kept, inner:-1, np.arange(WIDTH)].swapaxes(1, 2)
-        fresh = _proposal(random.uniform(1e-12, 1 - 1e-12, (packing.packs * count, inner, WIDTH)))
+        fresh = _random_points(random, block.packs * count, inner)
         table = tables.zeros(len(fresh), effects + 1)
         table[:, :inner], table[:, inner:-1], table[:, -1] = fresh[:, :-1], outer.repeat(count, axis=0), fresh[:, -1]
-        return choose(values, number, table, count * np.arange(packing.packs))[0]
+        return choose(table, count * np.arange(block.packs))[:, :-1]
 
-    for values in draws:
-        yield np.concatenate([for_block(values, number) for number in range(len(likelihood.blocks))])
+    def fill(task: tuple[int, np.random.Generator]) -> None:
+        start, random = task
+        for number, values in enumerate(draws[start : start + _DRAWS_IN_A_TASK], start):
+            parameters = likelihood.parameters(values)
+            z[number] = (
+                np.concatenate([for_block(*pair, parameters, random) for pair in pairs]) @ _root(likelihood, values).T
+            )
+
+    z, starts = np.empty((len(draws), likelihood.units, effects)), range(0, len(draws), _DRAWS_IN_A_TASK)
+    pairs = list(zip(likelihood.blocks, likelihood.rules, strict=True))
+    list(threads.in_turn(fill, zip(starts, random.spawn(len(starts)), strict=True)))
+    return z

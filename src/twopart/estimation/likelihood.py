@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from twopart.engine.block import Block, Rule
+from twopart.engine.newton import MOST_STEPS
 from twopart.estimation.bases import Basis
 from twopart.estimation.blocks import engine_order
 from twopart.estimation.chunks import Chunks
@@ -95,11 +96,15 @@ class Likelihood:
         self.rules = refined.derive(lambda pair: pair[0])
         return float(refined.total(lambda pair: pair[1]))
 
+    def start_at(self, parameters: np.ndarray, most_steps: int = MOST_STEPS) -> None:
+        """From now on, search for the subjects' modes from where they are at these parameters."""
+        self._rules = self._pieces.derive(Piece.started_at, self._rules, parameters, most_steps)
+
     @contextmanager
     def smooth_near(self, parameters: np.ndarray) -> Iterator[None]:
         """For differencing. One Newton step from the modes at `parameters` replaces a search whose length jumps."""
         before = self._rules
-        self._rules = self._pieces.derive(Piece.smoothed, before, parameters)
+        self.start_at(parameters, most_steps=1)
         try:
             yield
         finally:
@@ -114,9 +119,12 @@ class UserLikelihood(Likelihood):
         bases = {name: Basis.identity(len(design.columns)) for name, design in chunks.spec.designs.items()}
         super().__init__(chunks, bases, separating)
 
+    def correlation_root(self, values: np.ndarray) -> np.ndarray:
+        """In the engine's order."""
+        return triangular_root(self.layout.correlation_matrix(values)[self.order[:, None], self.order])
+
     def parameters(self, values: np.ndarray) -> np.ndarray:
         """The engine's parameters for a vector of reported values."""
-        layout, order = self.layout, self.order
-        root = triangular_root(layout.correlation_matrix(values)[np.ix_(order, order)])
-        factor = layout.slope_sds(values)[order, None] * root
+        layout = self.layout
+        factor = layout.slope_sds(values)[self.order, None] * self.correlation_root(values)
         return np.concatenate([*(values[layout.slices[name]] for name in self.slices), factor.ravel()])

@@ -67,8 +67,8 @@ class Piece:
     def refine(self, rule: Rule, parameters: np.ndarray, budget: float, subjects: int) -> tuple[Rule, float]:
         return refinement.refine(self.block, parameters, rule, budget * self.block.subjects / subjects)
 
-    def smoothed(self, rule: Rule, parameters: np.ndarray) -> Rule:
-        return replace(rule, modes=self.block.scores(parameters, rule)[1], most_steps=1)
+    def started_at(self, rule: Rule, parameters: np.ndarray, most_steps: int) -> Rule:
+        return replace(rule, modes=self.block.scores(parameters, rule)[1], most_steps=most_steps)
 
 
 def cluster_moments(pieces: list[ClusterSums]) -> np.ndarray:

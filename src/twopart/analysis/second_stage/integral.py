@@ -6,12 +6,15 @@ Its parameters are the coefficients of a well-conditioned design, and for a line
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from twopart.analysis.batches import of_subjects, spans
 from twopart.analysis.second_stage.outcome import Outcome
-from twopart.analysis.subjects import first_units, likelihood_of, weighted_points
+from twopart.analysis.subjects import first_units, likelihood_of
+from twopart.engine import threads
+from twopart.estimation.effects import weighted_effects
 from twopart.estimation.estimate import Estimate
 from twopart.spec.rows import Rows
 
@@ -42,10 +45,10 @@ class Rule:
         yield from self._kept
         yield from map(self._at_estimates, self._spans[len(self._kept) :])
 
-    def at(self, values: np.ndarray) -> Iterator[tuple[int, Points]]:
-        """Every batch at each row of first-stage `values`, with that row's number."""
+    def at(self, values: np.ndarray) -> Iterator[Points]:
+        """Batch after batch, at each row of first-stage `values`."""
         for span in self._spans:
-            yield from enumerate(self._points(span, values))
+            yield from self._points(span, values)
 
     def _at_estimates(self, span: slice) -> Points:
         return next(self._points(span, self._first.values[None]))
@@ -54,8 +57,10 @@ class Rule:
         outcome, rows = self._outcome, of_subjects(self._rows, self._outcome.codes[span])
         # In a three-level model every wave has points for its subject's effects, and one wave's will do.
         likelihood, units = likelihood_of(self._first, rows), first_units(rows)
+        # One Newton step from the modes at the estimates, so that the points move smoothly with the values.
+        likelihood.start_at(likelihood.parameters(self._first.values), most_steps=1)
         for each in values:
-            z, weights = weighted_points(likelihood, each, self._count)
+            z, weights = weighted_effects(likelihood, each, self._count)
             yield Points(
                 outcome.y[span], *outcome.at(span, z.swapaxes(0, 1)[units]), weights.T[units], outcome.weights[span]
             )
@@ -121,7 +126,7 @@ class Regression:
         return Terms(float(value), gradient, information, float(effective)), by_subject
 
     def total(self, x: np.ndarray, rule: Rule) -> Terms:
-        batches = (self.terms(x, points) for points in rule)
+        batches = threads.in_turn(partial(self.terms, x), rule)
         return sum(batches, start=next(batches))
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from twopart.analysis.intervals import critical_value
 from twopart.analysis.second_stage.integral import Regression, Rule, Terms
 from twopart.analysis.second_stage.outcome import Outcome, read_outcome
-from twopart.analysis.uncertainty import STEP_IN_SES, covariance_root
+from twopart.analysis.subjects import STEP_FOR_EFFECTS, moved_values
 from twopart.engine import threads
 from twopart.errors import FitError, InputError
 from twopart.estimation.bases import Summary, orthonormal_basis
@@ -23,7 +23,7 @@ from twopart.wording import counted, listed
 
 FAMILIES = ("linear", "logistic")
 # Each rule is checked against the one before it.
-_POINTS, _POINTS_FOR_DERIVATIVES = (128, 512, 2048, 8192), 64
+_POINTS, _POINTS_FOR_DERIVATIVES = (128, 512, 2048, 8192), 32
 # In standard errors. Past this many subjects the limit grows as the errors shrink, and a note says what was reached.
 _LARGEST_SHIFT, _MANY_SUBJECTS = 0.1, 10_000
 _FEWEST_EFFECTIVE_POINTS = 30
@@ -161,11 +161,10 @@ def _score_covariance(regression: Regression, x: np.ndarray, rule: Rule, outcome
 
 def _gradient_changes(regression: Regression, x: np.ndarray, rule: Rule, first: Estimate) -> np.ndarray:
     """(parameters, axes): how the gradient changes for one standard error along each axis of the first stage."""
-    axes = covariance_root(first).T
-    gradients = np.zeros((len(axes) + 1, len(x)))
-    for number, points in rule.at(np.vstack([first.values, first.values + STEP_IN_SES * axes])):
-        gradients[number] += regression.terms(x, points).gradient
-    return (gradients[1:] - gradients[0]).T / STEP_IN_SES
+    moved = moved_values(first)
+    found = list(threads.in_turn(lambda points: regression.terms(x, points).gradient, rule.at(moved)))
+    gradients = np.reshape(found, (-1, len(moved), len(x))).sum(axis=0)
+    return (gradients[1:] - gradients[0]).T / STEP_FOR_EFFECTS
 
 
 def _notes(first: Estimate, outcome: Outcome, means: np.ndarray, shift: float) -> tuple[str, ...]:

@@ -4,8 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from twopart.engine.arrays import elementwise
 from twopart.engine.families import normal
-from twopart.engine.families.base import Array, Family, special
+from twopart.engine.families.base import Array, Family
+from twopart.engine.lanes import at_most, magnitude, where
+from twopart.engine.special import LOG_ROOT_TWO_PI, exp, mills_ratio
+from twopart.engine.tables import view
 
 
 def _describe(amounts: Array, cell: Array, counts: Array) -> tuple[Array, Array, Array, Array]:
@@ -13,10 +17,20 @@ def _describe(amounts: Array, cell: Array, counts: Array) -> tuple[Array, Array,
     return centre, blur, spread, -centre
 
 
+def _mean_up_to_one(array: Array) -> None:
+    """E[min(y, 1)], from rows of the location and the SD. Both of its tails are multiples of the density at 1."""
+    table = view(array, 0)
+    for k in range(array.shape[1]):
+        location, sd = table[0, k], at_most(table[1, k], 1e100)
+        z = -location / sd
+        density = exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
+        below = density * mills_ratio(at_most(magnitude(z - sd), 1e100))
+        above = density * mills_ratio(at_most(magnitude(z), 1e100))
+        table[k] = where(z > sd, exp(location + 0.5 * sd * sd) - below, below) + where(z > 0.0, above, 1.0 - above)
+
+
 def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
-    sd = np.exp(scale / 2)
-    z = (np.log(upper) - location) / sd
-    return np.exp(location + sd * sd / 2 + special().log_ndtr(z - sd)) + upper * special().ndtr(-z)
+    return upper * elementwise(_mean_up_to_one, location - np.log(upper), np.exp(scale / 2))
 
 
 FAMILY: Family = replace(

@@ -3,11 +3,12 @@
 import numpy as np
 
 from twopart.engine import columns as col
+from twopart.engine.arrays import elementwise
 from twopart.engine.compiling import inline
 from twopart.engine.families.base import Array, Family, special
 from twopart.engine.lanes import Lanes, any_of, at_least, magnitude, splat, where
-from twopart.engine.special import LOG_ROOT_TWO_PI, exp, log, mills_ratio
-from twopart.engine.tables import Table
+from twopart.engine.special import LOG_ROOT_TWO_PI, exp, log, mills_ratio, normal_tail
+from twopart.engine.tables import Table, view
 
 _PER_SD, _HALF_VARIANCE, _REACH_IN_SDS = col.PREPARED, col.PREPARED + 1, col.PREPARED + 2
 # The series errs by about the tenth power of this over 11!, times the widest interval's share: under 1e-5.
@@ -76,10 +77,17 @@ def _describe(amounts: Array, cell: Array, counts: Array) -> tuple[Array, Array,
     return mean, none, np.bincount(cell, (amounts - mean[cell]) ** 2) / counts, none
 
 
+def _standard_cdf(array: Array) -> None:
+    table = view(array, 0)
+    for k in range(array.shape[1]):
+        tail = normal_tail(table[k])
+        table[k] = where(table[k] > 0.0, 1.0 - tail, tail)
+
+
 def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
     sd = np.exp(scale / 2)
     z = (upper - location) / sd
-    return location + sd * (z * special().ndtr(-z) - np.exp(-z * z / 2 - LOG_ROOT_TWO_PI))
+    return location + sd * (z * elementwise(_standard_cdf, -z) - np.exp(-z * z / 2 - LOG_ROOT_TWO_PI))
 
 
 FAMILY = Family(
@@ -95,7 +103,7 @@ FAMILY = Family(
     interval_density=_interval_density,
     describe=_describe,
     draw=lambda random, location, scale: random.normal(location, np.exp(scale / 2)),
-    cdf=lambda y, location, scale: special().ndtr((y - location) * np.exp(-scale / 2)),
+    cdf=lambda y, location, scale: elementwise(_standard_cdf, (y - location) * np.exp(-scale / 2)),
     quantile=lambda q, location, scale: location + np.exp(scale / 2) * special().ndtri(q),
     mean=lambda location, scale: location + np.zeros_like(scale),
     restricted_mean=_restricted_mean,
