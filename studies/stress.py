@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -12,8 +12,9 @@ import twopart as tp
 from studies.simulation import PARTS, Scenario
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.fitting import find_peak, summarise_peak
 from twopart.estimation.likelihood import error_allowed
-from twopart.estimation.maximum import maximise
+from twopart.estimation.maximum import Restricted, maximise
 from twopart.estimation.problem import make_problem
 from twopart.estimation.start import start_values
 
@@ -28,6 +29,7 @@ class Outcome:
     verdict: str
     detail: str = ""
     seconds: float = 0.0
+    error_gap: float = np.nan  # the largest relative error of a standard error
 
     @property
     def passed(self) -> bool:
@@ -127,6 +129,18 @@ def restart(model: tp.Model, seed: int) -> float:
         return -np.inf
 
 
+def finer_errors(model: tp.Model) -> np.ndarray:
+    """Standard errors from central differences along the coordinates, with a hundredth of the quadrature's error."""
+    coordinates, peak = find_peak(model._spec, model._rows)
+    likelihood, objective = coordinates.likelihood, Restricted(coordinates, peak.x, peak.free)
+    likelihood.refine(coordinates.parameters(peak.x), error_allowed(model._spec, likelihood.subjects) / 100)
+    steps, x = np.minimum(0.1 / np.sqrt(np.abs(np.diag(peak.information))), 0.005), peak.x[peak.free]
+    slopes = np.array([objective(x - step).gradient - objective(x + step).gradient for step in np.diag(steps)])
+    information = slopes / (2 * steps[:, None])
+    root = summarise_peak(coordinates, replace(peak, information=(information + information.T) / 2)).root
+    return np.linalg.norm(root, axis=1)
+
+
 def judge(seed: int, weak: bool = False) -> Outcome:
     scenario, data = draw_case(seed, weak)
     started = time.process_time()
@@ -146,10 +160,11 @@ def judge(seed: int, weak: bool = False) -> Outcome:
             return Outcome(seed, f"below {name}", f"by {value - fit.llf:.3g}", seconds)
     if not np.isfinite(table.std_error[table.status == "free"]).all():
         return Outcome(seed, "without standard errors", seconds=seconds)
+    gap = (table.std_error / finer_errors(model) - 1).abs().max()
     kind = "with separation" if (table.status == "infinite").any() else "inside the parameter space"
     if any(note.startswith("Boundary") for note in fit.notes):
         kind = "on a declared boundary"
-    return Outcome(seed, f"converged {kind}", " ".join(fit.notes), seconds)
+    return Outcome(seed, f"converged {kind}", " ".join(fit.notes), seconds, gap)
 
 
 def run(models: int = 1000, first_seed: int = 0, weak: bool = False) -> None:
@@ -161,9 +176,16 @@ def run(models: int = 1000, first_seed: int = 0, weak: bool = False) -> None:
         weak: Draw only the models otherwise left out: those with covariates for a variance that the data barely show.
     """
     verdicts: Counter[str] = Counter()
+    gaps = {}
     for seed in range(first_seed, first_seed + models):
         outcome = judge(seed, weak)
         verdicts[outcome.verdict] += 1
+        gaps[seed] = outcome.error_gap
         if not outcome.passed:
             print(f"seed {outcome.seed}: {outcome.verdict} {outcome.detail}", flush=True)
     print(pd.Series(verdicts, name="Models").rename_axis("Outcome").sort_index().to_markdown())
+    found = pd.Series(gaps).dropna().sort_values(ascending=False)
+    worst = ", ".join(f"{gap:.1%} (seed {seed})" for seed, gap in found.head(5).items())
+    print(
+        f"Standard errors within 1% of finer ones: {(found < 0.01).sum()} of {len(found)}. Worst: {worst}."
+    )

@@ -8,7 +8,7 @@ import pytest
 import twopart
 
 PACKAGE = Path(twopart.__file__).parent
-BASE = ("errors", "limits", "progress", "wording", "writing")
+BASE = ("checks", "errors", "limits", "progress", "wording", "writing")
 LAYERS = ("engine", "spec", "estimation", "analysis", "output", "files")
 
 

@@ -1,14 +1,4 @@
-"""Describing the data and comparing results. These functions only delegate.
-
-What is asked of one result lives in `twopart.analysis`:
-
-    elimination.eliminate(maximum, rows, *, keep=(), alpha=0.05) -> tuple[Maximum, pd.DataFrame]  # final fit, steps
-    hypotheses.wald_test(maximum, hypotheses, *, parts=None) -> WaldTest  # as fit.wald_test(*hypotheses, parts=)
-    hypotheses.contrast(estimate, weights, *, level=0.95) -> pd.DataFrame  # of a posterior too
-    profiles.profile(maximum, rows, parameters=None, *, level=0.95) -> pd.DataFrame
-
-`Elimination` is what `Fit.eliminate` returns: `Elimination(Fit(maximum, rows), steps)`.
-"""
+"""Describing the data and comparing results. These functions only delegate."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple

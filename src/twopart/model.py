@@ -1,8 +1,6 @@
 """The entry point: formulas and data in, a fit or a posterior out."""
 
-import sys
 import warnings
-from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -15,6 +13,7 @@ from twopart.estimation.chunks import Chunks
 from twopart.estimation.loglike import loglike
 from twopart.estimation.specifying import specify_sharded
 from twopart.results import Fit, Result
+from twopart.spec.context import callers_names
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Arguments
 
@@ -74,9 +73,7 @@ class Model:
             weights=weights,
             cluster=cluster,
         )
-        caller = sys._getframe(1)
-        context = ChainMap(dict(caller.f_locals), caller.f_globals)
-        self._spec, self._sharded = specify_sharded(arguments, data, context)
+        self._spec, self._sharded = specify_sharded(arguments, data, callers_names())
 
     @property
     def _rows(self) -> Rows:

@@ -1,7 +1,5 @@
 """Power by simulation. This function and class only delegate."""
 
-import sys
-from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +14,7 @@ from twopart.errors import InputError
 from twopart.output.refits import summarise_power
 from twopart.output.summary import Summary
 from twopart.results import Result
+from twopart.spec.context import callers_names
 from twopart.spec.layout import Layout
 
 if TYPE_CHECKING:
@@ -95,9 +94,7 @@ def power(
             raise InputError("The pilot has not converged, so its estimates cannot stand for the truth.")
         estimate, spec, rows = pilot._estimate, pilot._estimate.spec, pilot._need_rows("power()")
     elif isinstance(pilot, str) and data is not None:
-        caller = sys._getframe(1)
-        context = ChainMap(dict(caller.f_locals), caller.f_globals)
-        estimate, (spec, rows) = None, specify_without_response(pilot, data, model, context)
+        estimate, (spec, rows) = None, specify_without_response(pilot, data, model, callers_names())
     else:
         raise InputError("power starts from a pilot's fit or posterior, or else from a formula with data= and params=.")
     truth, tests = stated_truth(spec, estimate, params), read_tests(Layout(spec), test)

@@ -55,6 +55,7 @@ class Posterior(Result[Chains]):
 
     def loo(self) -> loo.Loo:
         """Leave-one-subject-out cross-validation."""
+        loo.refuse_clustered(self._estimate)
         return loo.leave_one_out(self._to_save(), self._rows)
 
     def to_arviz(self) -> Any:
@@ -70,7 +71,7 @@ class Posterior(Result[Chains]):
         return to_arviz(self._estimate, rows.labels, loo.subject_loglike(self._estimate, rows))
 
     def _to_save(self) -> Chains:
-        """With what LOO needs, so that it still works without the rows."""
-        if self._estimate.left_out is None and self._rows is not None and not self._estimate.spec.clustered:
+        """With what LOO needs without the rows, which also tells `with_data` whether it has the right ones."""
+        if self._estimate.left_out is None and self._rows is not None:
             self._estimate = replace(self._estimate, left_out=loo.left_out(self._estimate, self._rows))
         return self._estimate

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 
-class Bar:
+class ProgressBar:
     """Safe to use from several threads."""
 
     def __init__(self, bar: Any) -> None:
@@ -23,7 +23,7 @@ class Bar:
 
 
 @contextmanager
-def progress_bar(task: str, total: int, show: bool | None = None) -> Iterator[Bar]:
+def progress_bar(task: str, total: int, show: bool | None = None) -> Iterator[ProgressBar]:
     """By default it is shown only where someone can be watching."""
     from tqdm import tqdm
 
@@ -33,4 +33,4 @@ def progress_bar(task: str, total: int, show: bool | None = None) -> Iterator[Ba
     # A notebook that is run by a script keeps every update as a line.
     pace: dict[str, Any] = {"delay": 2, "mininterval": 2, "miniters": 1} if in_notebook else {}
     with tqdm(desc=task, total=total, disable=not show, leave=False, unit="", **pace) as bar:
-        yield Bar(bar)
+        yield ProgressBar(bar)

@@ -1,9 +1,6 @@
 """What users hold after estimation. These classes only delegate."""
 
-import sys
-from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -11,6 +8,7 @@ import pandas as pd
 
 from twopart.analysis import criteria, intervals
 from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.spec.context import callers_names
 from twopart.spec.rows import Rows
 
 if TYPE_CHECKING:
@@ -90,8 +88,9 @@ class Result(Generic[E]):
             smearing: Take the amounts' mean from their residuals, as Duan does, and not from the family's shape.
         """
         from twopart.analysis.prediction import predict
+        from twopart.analysis.request import Request
 
-        return predict(self._estimate, self._rows, data, kind, scope, q, level, smearing)
+        return predict(self._estimate, self._rows, data, Request(kind, scope, q, level, smearing))
 
     def margins(
         self,
@@ -112,8 +111,9 @@ class Result(Generic[E]):
             by: Columns whose groups are averaged separately.
         """
         from twopart.analysis.margins import margins
+        from twopart.analysis.request import Request
 
-        return margins(self._estimate, self._rows, data, at, by, kind, scope, q, level, smearing)
+        return margins(self._estimate, self._rows, data, at, by, Request(kind, scope, q, level, smearing))
 
     def marginal_effects(
         self,
@@ -136,8 +136,10 @@ class Result(Generic[E]):
                 first, 1 against 0, or the slope for any other number.
         """
         from twopart.analysis.marginal_effects import marginal_effects
+        from twopart.analysis.request import Request
 
-        return marginal_effects(self._estimate, self._rows, data, name, values, at, by, kind, scope, q, level, smearing)
+        request = Request(kind, scope, q, level, smearing)
+        return marginal_effects(self._estimate, self._rows, data, name, values, at, by, request)
 
     def random_effects(self, level: float = 0.95, *, standardised: bool = False, by: str | None = None) -> pd.DataFrame:
         """Indexed by (subject, effect), in the units of each part's predictor or else in SDs.
@@ -213,11 +215,9 @@ class Result(Generic[E]):
 
     def report(self, path: str | PathLike[str], *, title: str = "", level: float = 0.95, time: Any = None) -> None:
         """Write one HTML file of methods, tables, plots and checks, without rows or ids. `time` is as in `check`."""
-        from twopart.files.saving import without_ids
         from twopart.output.report import write_report
 
-        notes = tuple(without_ids(note, self._estimate.spec) for note in self.notes)
-        write_report(replace(self._estimate, notes=notes), self._rows, path, title, level, time)
+        write_report(self._estimate, self._rows, path, title, level, time)
 
     def second_stage(self, formula: str, data: Any, family: str = "linear") -> "SecondStage":
         """Regress a subject's outcome on its standardised effects, as in `"bmi ~ amount + scale + age"`.
@@ -227,8 +227,7 @@ class Result(Generic[E]):
         from twopart.analysis.second_stage.regression import second_stage
         from twopart.second_stage import SecondStage
 
-        rows, caller = self._need_rows("second_stage()"), sys._getframe(1)
-        context = ChainMap(dict(caller.f_locals), caller.f_globals)
+        rows, context = self._need_rows("second_stage()"), callers_names()
         return SecondStage(second_stage(self._estimate, rows, formula, data, family, context))
 
     def save(self, path: str | PathLike[str], *, rows: bool = False) -> None:
@@ -242,7 +241,7 @@ class Result(Generic[E]):
         """This result with the data that it was fitted to, which a loaded one lacks."""
         from twopart.analysis.reattaching import reattach
 
-        return type(self)(self._estimate, reattach(self._estimate, data))
+        return type(self)(self._estimate, reattach(self._to_save(), data))
 
     def _to_save(self) -> E:
         return self._estimate

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from understanding_support import posterior_around
 
 import twopart as tp
 from studies.simulation import DIARY, Scenario
+from twopart.analysis import nodes
 from twopart.engine import block
 from twopart.estimation import chunks, maximum
 from twopart.estimation.likelihood import UserLikelihood
@@ -87,3 +89,17 @@ def test_no_switch_of_rule_reaches_the_standard_errors(monkeypatch):
     errors = model.fit().bse
     monkeypatch.setattr(maximum, "_BUDGET_SHARE", 0.002)
     np.testing.assert_allclose(errors, model.fit().bse, rtol=0.005)
+
+
+def test_threads_change_no_bit_of_what_follows_a_fit(monkeypatch):
+    monkeypatch.setattr(nodes, "_NODES_AT_ONCE", 5000)
+    data = tp.datasets.leisure(120)
+    model = tp.Model("hours ~ weekend + age + (1 | id)", data, scale="~ 1 + (1 | id)")
+    fit, found = model.fit(), []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("TWOPART_THREADS", threads)
+        posterior = tp.Posterior(posterior_around(fit, 200)._estimate, fit._rows)
+        frames = [result.predict(scope=scope) for result in (fit, posterior) for scope in ("population", "subject")]
+        found.append([*frames, posterior.random_effect_draws(), pd.DataFrame(posterior.loo().pointwise)])
+    for one, several in zip(*found, strict=True):
+        pd.testing.assert_frame_equal(one, several, check_exact=True)

@@ -6,6 +6,7 @@ import pytest
 from scipy import special as reference
 
 from twopart.engine import special, tables
+from twopart.engine.families import get_family
 from twopart.engine.lanes import WIDTH
 from twopart.engine.tables import view
 
@@ -67,3 +68,17 @@ def test_log_gamma_peak_where_the_direct_formula_cancels():
     x = uniform(25, 200)
     np.testing.assert_allclose(ours("peak", x), (x - np.log(2 * np.pi)) / 2, rtol=1e-12)
     np.testing.assert_allclose(ours("peak_slope", x), 0.5, rtol=1e-10)
+
+
+def test_the_normal_cdf_of_arrays():
+    y = np.r_[np.linspace(-35, 35, 1001), -np.inf, np.inf, np.nan]
+    np.testing.assert_allclose(get_family("normal").cdf(y, 0.0, 0.0), reference.ndtr(y), rtol=1e-10)
+    assert get_family("normal").cdf(np.empty((0, 3)), 0.0, 0.0).shape == (0, 3)
+
+
+def test_the_capped_lognormal_mean_of_arrays():
+    location, scale = np.r_[np.linspace(-20, 20, 81), np.nan][:, None], np.r_[np.linspace(-30, 12, 43), -700, np.nan]
+    sd = np.exp(scale / 2)
+    z = (np.log(24) - location) / sd
+    expected = np.exp(location + sd * sd / 2 + reference.log_ndtr(z - sd)) + 24 * reference.ndtr(-z)
+    np.testing.assert_allclose(get_family("lognormal").restricted_mean(24, location, scale), expected, rtol=1e-9)

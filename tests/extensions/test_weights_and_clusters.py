@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from extension_support import fitted, largest_z, simulated
+from scipy import stats
 
 import twopart as tp
 from studies.extensions import LOGNORMAL
@@ -132,3 +133,28 @@ def test_what_weights_make_invalid_is_refused_or_missing():
             refused()
     with pytest.raises(tp.InputError, match="clusters"):
         tp.power(fit, "day", subjects=50)
+
+
+def test_a_few_clusters_give_the_t_test_of_their_means():
+    random = np.random.default_rng(4)
+    site = np.arange(120) % 6
+    data = pd.DataFrame({"id": range(120), "site": site, "y": random.normal(size=6)[site] + random.normal(1, 1, 120)})
+    fit = tp.Model("y ~ 1", data, occurrence=False, family="normal", subject="id", cluster="site").fit()
+    expected, name = stats.ttest_1samp(data.groupby("site").y.mean(), 0), ("amount", "Intercept")
+    np.testing.assert_allclose(fit.conf_int().loc[name], expected.confidence_interval(), rtol=1e-3)
+    np.testing.assert_allclose(
+        fit.margins().loc[0, ["conf_low", "conf_high"]], expected.confidence_interval(), rtol=1e-3
+    )
+    for found in (fit.tidy().p_value[0], fit.wald_test(name).p_value, fit.contrast({name: 1}).p_value.item()):
+        assert found == pytest.approx(expected.pvalue, rel=2e-3)
+
+
+def test_a_joint_test_with_a_few_clusters_is_hotellings():
+    random = np.random.default_rng(5)
+    site, arm = np.arange(160) % 8, np.arange(160) // 80
+    y = random.normal(0.5, 1, (8, 2))[site, arm] + random.normal(size=160)
+    data = pd.DataFrame({"id": range(160), "site": site, "arm": arm, "y": y})
+    fit = tp.Model("y ~ 0 + C(arm)", data, occurrence=False, family="normal", subject="id", cluster="site").fit()
+    means = data.pivot_table("y", "site", "arm")
+    square = 8 * means.mean() @ np.linalg.solve(means.cov(), means.mean())
+    assert fit.wald_test("arm").p_value == pytest.approx(stats.f.sf(square * 6 / 14, 2, 6), rel=5e-3)

@@ -73,3 +73,20 @@ def test_the_original_data_serve_after_a_term_with_gaps_was_eliminated(term, tmp
     again.save(tmp_path / "rows.twopart", rows=True)
     assert tp.load(tmp_path / "rows.twopart").nobs == reduced.nobs < len(data)
     assert loaded.with_data(data.loc[reduced.residuals().index].drop(columns="no use")).nobs == reduced.nobs
+
+
+def test_rows_attached_without_their_incomplete_ones_can_be_saved(tmp_path):
+    data = tp.datasets.leisure(60)
+    data.loc[::9, "age"] = np.nan
+    fit = tp.Model("hours ~ age + (1 | id)", data).fit()
+    fit.with_data(data.dropna()).save(tmp_path / "fit", rows=True)
+    pd.testing.assert_frame_equal(tp.load(tmp_path / "fit").random_effects(), fit.random_effects())
+
+
+def test_a_weighted_posterior_refuses_a_shifted_covariate(tmp_path):
+    data = tp.datasets.leisure(80).assign(weight=lambda data: 1 + data["female"])
+    tp.Model("hours ~ day + (1 | id)", data, weights="weight").sample(300, seed=1).save(tmp_path / "posterior")
+    loaded = tp.load(tmp_path / "posterior")
+    assert len(loaded.with_data(data).residuals()) == len(data)
+    with pytest.raises(tp.InputError, match="the likelihood is not"):
+        loaded.with_data(data.assign(day=data["day"] + 5))

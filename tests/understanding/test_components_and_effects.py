@@ -68,3 +68,14 @@ def test_random_effects_cover_the_true_ones():
     np.testing.assert_allclose(draws.mean(), found.estimate, atol=1e-12)
     with pytest.raises(tp.InputError, match="Only a posterior"):
         fit.random_effect_draws()
+
+
+def test_no_subject_of_a_real_diary_is_less_certain_than_a_stranger(shared):
+    fit = tp.Model(
+        "exercise_min ~ weekend + gender + age + stress + (1 | id)",
+        pd.read_csv(shared / "data" / "openplay_timeuse.csv"),
+        occurrence="~ weekend + age + gender + (1 | id)",
+        scale="~ weekend + (1 | id)",
+        between={"amount": "~ fulltime"},
+    ).fit()
+    assert fit.random_effects(standardised=True).std_error.max() < 1.2

@@ -201,7 +201,7 @@ def test_rows_come_back_in_the_users_order_with_gaps_as_nan():
     assert fit.simulate(seed=1).index.equals(fit.predict().index)
 
 
-def test_certain_rows_are_certain_and_unknown_ones_missing():
+def test_separated_rows_are_at_their_limit_and_unknown_ones_missing():
     data = simple_diary(1, 100).assign(site=lambda d: np.where(d.id < 10, "never", "usual"), twice=lambda d: 2 * d.x)
     data.loc[data.site == "never", "y"] = 0.0
     fit = tp.Model("y ~ x + twice + site + (1 | id)", data).fit()
@@ -210,7 +210,7 @@ def test_certain_rows_are_certain_and_unknown_ones_missing():
         for scope in ("population", "subject", "typical"):
             for kind, q in (("mean", None), ("probability", None), ("quantile", 0.9)):
                 found = result.predict(rows, kind, scope, q=q)
-                assert (found.iloc[0] == 0).all()
+                assert found.estimate[0] == found.conf_low[0] == 0
                 assert (found.iloc[1] > 0).all()
                 assert found.iloc[2].isna().all()
         assert result.predict(rows, "amount").estimate.isna().tolist() == [True, False, True]
@@ -239,10 +239,40 @@ def test_smearing_is_duans_estimator():
         assert (found.conf_high - found.conf_low) / (2 * Z) == pytest.approx(np.std(resampled), rel=0.1)
 
 
+def test_a_few_separated_rows_leave_room_for_doubt():
+    data = simple_diary(3, 100).assign(treated=lambda d: (d.index < 12) * 1)
+    data.loc[(data.treated == 1) & (data.y == 0), "y"] = 1.5
+    fit = tp.Model("y ~ 1", data, occurrence="~ 0 + C(treated)").fit()
+    rows, usual = pd.DataFrame({"treated": [1, 0]}), (data.y[12:] > 0).mean()
+    # Twelve out of twelve have this likelihood interval.
+    least = np.exp(-(Z**2) / 2 / 12)
+    found = fit.predict(rows, "probability")
+    np.testing.assert_allclose(found.iloc[0], [1, least, 1], atol=0.003)
+    reach = Z / np.sqrt(788 * usual * (1 - usual))
+    np.testing.assert_allclose(found.iloc[1], special.expit(special.logit(usual) + np.r_[0, -reach, reach]), rtol=1e-3)
+
+    margins = fit.margins(at={"treated": [1, 0]}, kind="probability")
+    assert margins.conf_low[0] == pytest.approx(least, abs=0.003)
+    assert margins.std_error.isna().tolist() == [True, False]
+    effect = fit.marginal_effects("treated", "probability").iloc[0]
+    assert effect.conf_low < least - usual < effect.estimate
+
+
+def test_ids_read_as_numbers_find_their_subjects_or_are_refused():
+    data = simple_diary(2, 60)
+    fit = tp.Model("y ~ within(x) + (1 | id)", data.assign(id=data.id.map("{:03}".format))).fit()
+    by_number = fit.predict(data, scope="subject")
+    pd.testing.assert_frame_equal(by_number, fit.predict(scope="subject"))
+
+    fit = tp.Model("y ~ x + (1 | id)", data.assign(id="1." + data.id.astype(str))).fit()
+    with pytest.raises(tp.InputError, match=r"could be '1\.1' or '1\.10'"):
+        fit.predict(pd.DataFrame({"id": [1.10], "x": 0.0}), scope="subject")
+
+
 def test_a_result_without_rows_predicts_new_data_and_asks_for_the_rest(tmp_path):
     data = Truth().diary(40, 6, seed=1)[0]
     fit = Truth().fit(data, error=0.02)
-    bare = Fit(fit._estimate, None)
+    bare = Fit(replace(fit._estimate, loglike=Truth().model(data).loglike(fit.params)), None)
     pd.testing.assert_frame_equal(bare.predict(ROWS), fit.predict(ROWS))
     pd.testing.assert_frame_equal(bare.margins(data=data), fit.margins())
     pd.testing.assert_frame_equal(bare.icc(at={"x": 0, "g": 1}), fit.icc(at={"x": 0, "g": 1}))

@@ -55,14 +55,14 @@ def _number(name: str, value: float) -> str:
     if name == "zeros":
         return f"{value:.1%}"
     if name.endswith("autocorrelation"):
-        return f"{value:.3f}" if value else "0"
+        return f"{value:z.3f}" if value else "0"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}".rstrip(".")
 
 
 def _what_to_try(spec: Specification, name: str) -> str:
     subject, arguments = spec.subject or "id", spec.arguments
     random = {effect.part for effect in spec.effects}
-    alike = [other for other in FAMILY_NAMES if get_family(other).counts == spec.counts]
+    alike = [other for other in FAMILY_NAMES if get_family(other).positive and get_family(other).counts == spec.counts]
     others = " or ".join(f"family={other!r}" for other in alike if other != arguments.family)
     if name.endswith("autocorrelation"):
         part = name.split()[0]

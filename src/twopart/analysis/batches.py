@@ -13,6 +13,7 @@ from twopart.estimation.estimate import Estimate
 from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, inputs, mean_column, parse
 from twopart.spec.matrices import matrices, predictor_expressions, prepare
 from twopart.spec.rows import Rows
+from twopart.spec.shards import first_rows
 from twopart.spec.specification import Specification
 from twopart.spec.table import Table
 
@@ -53,7 +54,7 @@ def distinct(frame: pd.DataFrame, columns: Sequence[str], *codes: np.ndarray) ->
     for column in [*map(pd.Series, codes), *(frame[name] for name in columns)]:
         own, values = pd.factorize(column, use_na_sentinel=False)
         combination = pd.factorize(combination * len(values) + own)[0]
-    first = np.flatnonzero(np.diff(np.maximum.accumulate(combination), prepend=-1))
+    first = first_rows(np.maximum.accumulate(combination))
     return first, combination
 
 

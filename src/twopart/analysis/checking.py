@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis import advice
-from twopart.analysis.intervals import critical_value
 from twopart.analysis.measures import restriction
 from twopart.analysis.ordering import lag_times, sign_of_disorder
 from twopart.analysis.ordering import time_order as time_order
+from twopart.analysis.reference import NORMAL
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.residuals import normal_scores, uniform_residuals
 from twopart.analysis.simulation import Seed, draw_responses, generator
@@ -46,7 +46,7 @@ class Check:
 
 
 def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -> Check:
-    critical, order, random = critical_value(level), time_order(rows, time), generator(seed)
+    critical, order, random = NORMAL.critical(level), time_order(rows, time), generator(seed)
     found = _against_simulations(estimate, rows, level, random)
     residuals = uniform_residuals(estimate, rows, random)
     neighbours = rows.subject[order[1:]] == rows.subject[order[:-1]]

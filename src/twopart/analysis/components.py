@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.batches import covariates, regressions_for, spans
-from twopart.analysis.intervals import check_level
 from twopart.analysis.regressions import AMOUNT, SCALE, Regressions
 from twopart.analysis.scenarios import At, averaging, settings, table, with_values
 from twopart.analysis.uncertainty import FISHER, LINEAR, LOG, LOGIT, Scale, Uncertain, delta_interval, propagate
+from twopart.checks import check_level
 from twopart.engine.families import get_family
 from twopart.engine.families.base import Family
 from twopart.engine.links import LINKS
@@ -129,7 +129,7 @@ def variance_components(estimate: Estimate, fitted: Rows | None, at: At, level: 
         found = _summarise(estimate, batches, partial(components, batches), level, LINEAR)
         if not isinstance(estimate, Chains):
             for scale, rows in ((LOG, slice(2 * len(names))), (FISHER, slice(len(keys) - len(positions), None))):
-                bounded = delta_interval(found.estimate[rows], found.std_error[rows], level, scale)
+                bounded = delta_interval(estimate, found.estimate[rows], found.std_error[rows], level, scale)
                 found.low[rows], found.high[rows] = bounded.low, bounded.high
         unknown = np.append(_unknown_effects(batches), False)
         vanished = found.estimate[: len(names)] < _VANISHED

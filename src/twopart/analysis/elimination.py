@@ -12,13 +12,14 @@ from twopart.analysis.naming import Name, as_names, factors_named
 from twopart.analysis.powers import powers
 from twopart.analysis.ratios import RatioTest, chi2_tail, deviance_noise, ratio_test
 from twopart.analysis.reduction import Reducer
+from twopart.checks import check_share
 from twopart.engine import threads
 from twopart.errors import FitError, InputError
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status
-from twopart.estimation.fitting import summarise_peak
+from twopart.estimation.fitting import find_peak, summarise_peak
 from twopart.estimation.maximum import Peak
-from twopart.estimation.zeroing import deviance_of_zeros, find_peak
+from twopart.estimation.zeroing import deviance_of_zeros
 from twopart.spec.expressions import label
 from twopart.spec.formulas import Term
 from twopart.spec.plan import make_plan
@@ -56,8 +57,7 @@ def eliminate(
 
     Each step drops one term that is not significant at `alpha`: of the highest order, and then the highest p-value.
     """
-    if not isinstance(alpha, float) or not 0 < alpha < 1:
-        raise InputError(f"alpha must be between 0 and 1, such as 0.05, not {alpha!r}.")
+    check_share("alpha", alpha, 0.05)
     if estimate.clustered:
         other = "" if estimate.spec.sampling_design else ", or give it random effects, as in (1 | id)"
         raise InputError(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.naming import Name, position_of, positions_involving
-from twopart.analysis.ratios import chi2_tail
+from twopart.analysis.reference import Reference
 from twopart.analysis.uncertainty import delta_interval, highest_density
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate, Maximum, Status
@@ -78,7 +78,7 @@ def wald_test(
         )
     chi2 = float(np.sum((matrix @ values / errors @ axes[:, :df] / sizes[:df]) ** 2))
     involved = tuple(layout.names[j] for j in np.flatnonzero(matrix.any(axis=0)))
-    return WaldTest(chi2, df, chi2_tail(chi2, df), involved)
+    return WaldTest(chi2, df, Reference.of(estimate).joint_p_value(chi2, df), involved)
 
 
 def contrast(estimate: Estimate, weights: Weights | Mapping[str, Weights], *, level: float = 0.95) -> pd.DataFrame:
@@ -94,10 +94,12 @@ def contrast(estimate: Estimate, weights: Weights | Mapping[str, Weights], *, le
         columns["probability_positive"] = (draws > 0).mean(axis=0)
     else:
         assert isinstance(estimate, Maximum)
-        found = delta_interval(matrix @ estimate.values, np.linalg.norm(matrix @ estimate.root, axis=1), level)
+        found = delta_interval(
+            estimate, matrix @ estimate.values, np.linalg.norm(matrix @ estimate.root, axis=1), level
+        )
         low, high, statistic = found.low, found.high, found.estimate / found.std_error
         columns = {"estimate": found.estimate, "std_error": found.std_error, "statistic": statistic}
-        columns["p_value"] = np.array([chi2_tail(z**2, 1) for z in statistic])
+        columns["p_value"] = Reference.of(estimate).p_values(statistic)
     return pd.DataFrame(columns | {"conf_low": low, "conf_high": high}, index=pd.Index(list(named), name="contrast"))
 
 

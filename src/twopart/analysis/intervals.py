@@ -1,23 +1,10 @@
 """Standard errors and intervals for the parameters of a maximum."""
 
-import math
-from statistics import NormalDist
-
 import numpy as np
 import pandas as pd
 
-from twopart.errors import InputError
+from twopart.analysis.reference import Reference
 from twopart.estimation.estimate import Maximum, Status
-
-
-def check_level(level: float) -> float:
-    if not isinstance(level, float) or not 0 < level < 1:
-        raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-    return level
-
-
-def critical_value(level: float) -> float:
-    return NormalDist().inv_cdf((1 + check_level(level)) / 2)
 
 
 def standard_errors(estimate: Maximum) -> np.ndarray:
@@ -31,7 +18,7 @@ def covariance(estimate: Maximum) -> np.ndarray:
 
 def wald_intervals(estimate: Maximum, level: float) -> np.ndarray:
     """(parameters, 2). Variances are on the log scale already; correlations go through Fisher's z."""
-    critical, values = critical_value(level), estimate.values
+    critical, values = Reference.of(estimate).critical(level), estimate.values
     reach = critical * standard_errors(estimate)[:, None] * np.array([-1.0, 1.0])
     bounds = values[:, None] + reach
     inside = estimate.layout.is_correlation & estimate.has(Status.FREE)
@@ -63,7 +50,7 @@ def tidy(estimate: Maximum, level: float) -> pd.DataFrame:
         "estimate": estimate.shown,
         "std_error": errors,
         "statistic": statistic,
-        "p_value": [math.erfc(abs(z) / math.sqrt(2)) for z in statistic],
+        "p_value": Reference.of(estimate).p_values(statistic),
         "conf_low": bounds[:, 0],
         "conf_high": bounds[:, 1],
         "status": [str(status) for status in estimate.status],

@@ -16,7 +16,7 @@ from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.rows import Rows
 
 # Summed over subjects, this is about the Monte Carlo error of the elpd.
-_ERROR_FOR_A_SUBJECT = 1e-4
+ERROR_FOR_A_SUBJECT = 1e-4
 _DRAWS_IN_A_TASK = 50
 
 
@@ -43,7 +43,7 @@ class Loo:
 
 def _loglike(estimate: Chains, rows: Rows) -> np.ndarray:
     likelihood = UserLikelihood(Chunks(estimate.spec, rows))
-    likelihood.refine(likelihood.parameters(estimate.values), _ERROR_FOR_A_SUBJECT * likelihood.subjects)
+    likelihood.refine(likelihood.parameters(estimate.values), ERROR_FOR_A_SUBJECT * likelihood.subjects)
 
     def at(draws: np.ndarray) -> list[np.ndarray]:
         return [likelihood.by_subject(likelihood.parameters(values))[:, -1].copy() for values in draws]
@@ -68,10 +68,14 @@ def left_out(estimate: Chains, rows: Rows) -> np.ndarray:
     return np.concatenate([np.column_stack(array_stats.loo(each, 0, 1)) for each in _batches(estimate, rows)])
 
 
-def leave_one_out(estimate: Chains, rows: Rows | None) -> Loo:
+def refuse_clustered(estimate: Chains) -> None:
     if estimate.spec.clustered:
         design = estimate.spec.sampling_design or estimate.spec.why_no_ratio
         raise InputError(f"LOO does not allow for {design}. Compare the models' fits by cross_validate(), which does.")
+
+
+def leave_one_out(estimate: Chains, rows: Rows | None) -> Loo:
+    refuse_clustered(estimate)
     found = estimate.left_out
     if found is None:
         if rows is None:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.batches import chosen_rows, covariates, regressions_for
-from twopart.analysis.margins import RowFunction, averaged, averaged_measure, measured
+from twopart.analysis.margins import RowFunction, averages, measured
 from twopart.analysis.measures import Amount, Mean, Measure, Probability
-from twopart.analysis.prediction import labelled
 from twopart.analysis.regressions import Regressions
+from twopart.analysis.request import Request, labelled
 from twopart.analysis.scenarios import (
     At,
     By,
@@ -23,7 +23,7 @@ from twopart.analysis.scenarios import (
     table,
     with_values,
 )
-from twopart.analysis.uncertainty import LINEAR, propagate_integrals
+from twopart.analysis.uncertainty import LINEAR
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
 from twopart.spec.expressions import inputs, parse
@@ -66,20 +66,9 @@ class Slope:
 
 
 def marginal_effects(
-    estimate: Estimate,
-    fitted: Rows | None,
-    data: Any,
-    name: str,
-    values: Any,
-    at: At,
-    by: By,
-    kind: str,
-    scope: str,
-    q: float | None,
-    level: float,
-    smearing: bool,
+    estimate: Estimate, fitted: Rows | None, data: Any, name: str, values: Any, at: At, by: By, request: Request
 ) -> pd.DataFrame:
-    estimate, measure = averaged_measure(estimate, fitted, kind, scope, q, level, smearing)
+    estimate, measure = request.resolve(estimate, fitted, averaged=True)
     spec, grid = estimate.spec, settings(estimate.spec, at)
     check_covariate(spec, name)
     varying = [each for each in covariates(spec) if each not in grid[0] and each != name]
@@ -93,21 +82,22 @@ def marginal_effects(
         over = averaging(estimate, fitted, data, varying, by, "marginal_effects()")
     shares = _SHARES if isinstance(measure, Mean) and spec.two_part else ()
 
-    def for_rows(setting: dict[str, Any], change: Contrast | Slope, frame: pd.DataFrame) -> RowFunction:
+    def for_rows(
+        setting: dict[str, Any], change: Contrast | Slope, estimate: Estimate, frame: pd.DataFrame
+    ) -> RowFunction:
         frame = with_values(spec, frame, setting)
         *ends, distance = change.ends(frame, name)
         sides = [regressions_for(estimate, with_values(spec, frame, {name: end})) for end in ends]
         if isinstance(change, Slope):
             _refuse_jumps(name, sides[0], sides[1], regressions_for(estimate, frame.assign(**{name: sum(ends) / 2})))
-        start, end = (side.typical() if scope == "typical" else side for side in sides)
+        start, end = (side.typical() if request.typical else side for side in sides)
         difference = partial(_split if shares else _difference, measure, start, end, isinstance(change, Slope))
         return lambda values, differentiate: difference(values, differentiate) / distance
 
-    tables = []
+    tables, cost = [], 2 * len(grid) * len(changes)
     for setting in grid:
         for change in changes:
-            integrals = averaged(over, partial(for_rows, setting, change), 2 * len(grid) * len(changes))
-            found = propagate_integrals(estimate, integrals, level, LINEAR).columns()
+            found = averages(estimate, over, partial(for_rows, setting, change), cost, request.level, LINEAR)
             outputs = {column: array.reshape(-1, len(over.keys)) for column, array in found.items()}
             columns: dict[str, Any] = {"term": name, "contrast": str(change)}
             columns |= {column: array[0] for column, array in outputs.items()}

@@ -6,7 +6,7 @@ import numpy as np
 
 from twopart.analysis import symbolic
 from twopart.engine.families import get_family
-from twopart.estimation.bases import Summary, orthonormal_basis
+from twopart.estimation.bases import Triangle, orthonormal_basis
 from twopart.spec.matrices import matrices
 from twopart.spec.rows import Rows
 from twopart.spec.specification import INTERCEPT, PARTS, Effect, Specification
@@ -46,7 +46,7 @@ def find_nesting(
     return Nesting(tuple(effect for k, effect in enumerate(large.effects) if k not in matches))
 
 
-def _match(k: int, small: Specification, large: Specification, columns: dict[str, Summary]) -> int | None:
+def _match(k: int, small: Specification, large: Specification, columns: dict[str, Triangle]) -> int | None:
     """The larger model's effect that is a multiple of the smaller's effect k."""
     effect = small.effects[k]
     for j, other in enumerate(large.effects):
@@ -58,15 +58,15 @@ def _match(k: int, small: Specification, large: Specification, columns: dict[str
     return None
 
 
-def _spans(summary: Summary, given: range, wanted: range | list[int]) -> bool:
-    chosen = summary.columns[:, [*given, *wanted]]
-    basis = orthonormal_basis(Summary(chosen.shape[1]).add(chosen))
+def _spans(triangle: Triangle, given: range, wanted: range | list[int]) -> bool:
+    chosen = triangle.columns[:, [*given, *wanted]]
+    basis = orthonormal_basis(Triangle(chosen.shape[1]).add(chosen))
     return all(j in basis.aliases for j in range(len(given), len(given) + len(wanted)))
 
 
 def _on_rows(
     small: Specification, large: Specification, small_rows: Rows | None, large_rows: Rows | None
-) -> dict[str, Summary] | None:
+) -> dict[str, Triangle] | None:
     """For each design: the larger model's columns, the smaller's, and the difference of their offsets."""
     if small_rows is None or large_rows is None:
         return None
@@ -74,7 +74,7 @@ def _on_rows(
     y = small_rows.y[small_order]
     if not np.array_equal(y, large_rows.y[large_order]):
         return None
-    summaries: dict[str, Summary] = {}
+    triangles: dict[str, Triangle] = {}
     for start in range(0, len(y), _ROWS_AT_ONCE):
         span = slice(start, start + _ROWS_AT_ONCE)
         less = matrices(small, small_rows.frame.iloc[small_order[span]])
@@ -86,11 +86,11 @@ def _on_rows(
         for name, stack in stacks.items():
             informative = (y[span] > 0) | (name.endswith("occurrence") or not small.two_part)
             matrix = np.column_stack(stack)[informative]
-            summaries.setdefault(name, Summary(matrix.shape[1])).add(matrix)
-    return summaries
+            triangles.setdefault(name, Triangle(matrix.shape[1])).add(matrix)
+    return triangles
 
 
-def _by_formula(small: Specification, large: Specification) -> dict[str, Summary]:
+def _by_formula(small: Specification, large: Specification) -> dict[str, Triangle]:
     """The same columns, with a row for each monomial."""
     levels = symbolic.factor_levels([small, large])
     less, more = symbolic.Algebra(small, levels), symbolic.Algebra(large, levels)
@@ -100,4 +100,4 @@ def _by_formula(small: Specification, large: Specification) -> dict[str, Summary
         other = large.designs[name]
         offset = symbolic.difference(less.total(design.offsets), more.total(other.offsets))
         stacks[name] = [*map(more.column, other.products), *map(less.column, design.products), offset]
-    return {name: Summary(len(stack)).add(symbolic.as_matrix(stack)) for name, stack in stacks.items()}
+    return {name: Triangle(len(stack)).add(symbolic.as_matrix(stack)) for name, stack in stacks.items()}

@@ -16,68 +16,44 @@ from twopart.analysis.batches import (
     require_rows,
     spans,
 )
-from twopart.analysis.intervals import check_level, critical_value
 from twopart.analysis.measures import (
     Measure,
     Quantile,
-    choose_measure,
     population,
     population_gradient,
     relevant_normals,
 )
 from twopart.analysis.nodes import Lattice, Nodes, on_lattices
+from twopart.analysis.reference import Reference
 from twopart.analysis.regressions import Regressions
-from twopart.analysis.smearing import smeared
+from twopart.analysis.request import Columns, Request, allowing_for_separation, labelled
 from twopart.analysis.uncertainty import LOGIT, Integrals, covariance_root, propagate_integrals
 from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum
-from twopart.spec.functions import level_name
+from twopart.spec.ids import match_ids
 from twopart.spec.rows import WAVE, Rows
+from twopart.spec.shards import first_rows
 
-SCOPES = ("population", "subject", "typical")
 PAIRS_AT_ONCE = 100_000  # of a row with a draw or a point
 
 
-def check_scope(scope: str, allowed: tuple[str, ...] = SCOPES) -> None:
-    if not isinstance(scope, str) or scope not in allowed:
-        raise InputError(f"scope must be {' or '.join(map(repr, allowed))} here, not {scope!r}.")
-
-
-def predict(
-    estimate: Estimate,
-    fitted: Rows | None,
-    data: Any,
-    kind: str,
-    scope: str,
-    q: float | None,
-    level: float,
-    smearing: bool,
-) -> pd.DataFrame:
-    check_scope(scope)
-    check_level(level)
-    measure = choose_measure(estimate, kind, q, scope == "typical")
+def predict(estimate: Estimate, fitted: Rows | None, data: Any, request: Request) -> pd.DataFrame:
+    estimate, measure = request.resolve(estimate, fitted, averaged=False)
     rows = chosen_rows(estimate, fitted, data, "predict()")
-    if smearing:
-        estimate = smeared(estimate, fitted, measure, scope)
-    if scope == "subject" and estimate.spec.effects:
-        found = _for_subjects(estimate, require_rows(fitted, "scope='subject'"), rows, measure, level)
-    else:
-        found = _for_population(estimate, rows.frame, measure, scope == "typical", level)
 
-    if measure.is_whole:
-        found = np.ceil(found * (1 - 1e-9))
-    if measure.upper is not None:
-        found = np.minimum(found, measure.upper)
-    columns = dict(zip(("estimate", "conf_low", "conf_high"), found, strict=True))
-    return labelled(in_given_order(rows, columns, data), measure)
+    def compute(estimate: Estimate) -> Columns:
+        if request.scope == "subject" and estimate.spec.effects:
+            found = _for_subjects(estimate, require_rows(fitted, "scope='subject'"), rows, measure, request.level)
+        else:
+            found = _for_population(estimate, rows.frame, measure, request.typical, request.level)
+        if measure.is_whole:
+            found = np.ceil(found * (1 - 1e-9))
+        if measure.upper is not None:
+            found = np.minimum(found, measure.upper)
+        return dict(zip(("estimate", "conf_low", "conf_high"), found, strict=True))
 
-
-def labelled(frame: pd.DataFrame, measure: Measure) -> pd.DataFrame:
-    """Say where a mean is restricted."""
-    if measure.is_mean and measure.upper is not None:
-        frame.insert(frame.shape[1], "upper", float(measure.upper), allow_duplicates=True)
-    return frame
+    return labelled(in_given_order(rows, allowing_for_separation(compute, estimate, request.level), data), measure)
 
 
 def _for_population(
@@ -121,7 +97,7 @@ def _quantile_intervals(estimate: Estimate, regressions: Regressions, measure: Q
         above = nodes.mean(nodes.chance * survival(*nodes.amounts))
         error = np.nan_to_num(np.linalg.norm(gradient @ root, axis=1) / (above * (1 - above)))
         for end, side in ((1, -1), (2, 1)):
-            q = LOGIT.back(LOGIT.to(np.array(measure.q)) + side * critical_value(level) * error)
+            q = LOGIT.back(LOGIT.to(np.array(measure.q)) + side * Reference.of(estimate).critical(level) * error)
             found[end, rows] = measure.pooled_at(nodes, np.clip(q, 1e-12, 1 - 1e-12))
 
     on_lattices(fill, normals, normals, measure.family, measure.link, measure.edge)
@@ -130,7 +106,7 @@ def _quantile_intervals(estimate: Estimate, regressions: Regressions, measure: Q
 
 def _for_subjects(estimate: Estimate, fitted: Rows, rows: Rows, measure: Measure, level: float) -> np.ndarray:
     codes = _fitted_codes(estimate, fitted, rows)[rows.subject]
-    places = _fitted_waves(fitted, rows, codes)
+    places = _fitted_waves(estimate, fitted, rows, codes)
     first, combination = distinct(rows.frame, covariates(estimate.spec), codes, places)
     order = np.argsort(codes[first], kind="stable")
     codes, places, frame = codes[first[order]], places[first[order]], rows.frame.iloc[first[order]]
@@ -158,25 +134,19 @@ def _fitted_codes(estimate: Estimate, fitted: Rows, rows: Rows) -> np.ndarray:
             f"scope='subject' needs the column {estimate.spec.subject!r} to tell whose rows these are. "
             "Add it, or use scope='population'."
         )
-    return _positions(fitted.labels, rows.labels)
+    return match_ids(fitted.labels, rows.labels, estimate.spec.subject)
 
 
-def _fitted_waves(fitted: Rows, rows: Rows, codes: np.ndarray) -> np.ndarray:
+def _fitted_waves(estimate: Estimate, fitted: Rows, rows: Rows, codes: np.ndarray) -> np.ndarray:
     """The place of each row's wave among its subject's fitted ones, or -1 for a new wave. Two levels have one wave."""
     if WAVE not in fitted.frame or WAVE not in rows.frame:
         return np.full(len(codes), -1 if WAVE in fitted.frame else 0)
     known, wanted = fitted.frame[WAVE].cat, rows.frame[WAVE].cat
-    waves = _positions(known.categories, wanted.categories)[wanted.codes]
-    firsts = np.flatnonzero(np.diff(fitted.unit, prepend=-1))
+    waves = match_ids(known.categories, wanted.categories, estimate.spec.wave)[wanted.codes]
+    firsts = first_rows(fitted.unit)
     units = pd.MultiIndex.from_arrays([fitted.subject[firsts], known.codes.to_numpy()[firsts]])
     found = units.get_indexer(pd.MultiIndex.from_arrays([codes, waves]))
     return np.where(found < 0, -1, found - subjects.first_units(fitted)[codes])
-
-
-def _positions(known: pd.Index, wanted: pd.Index) -> np.ndarray:
-    if known.dtype != wanted.dtype or known.dtype == object:
-        known, wanted = known.map(level_name), wanted.map(level_name)
-    return known.get_indexer(wanted)
 
 
 def _effects_by_span(

@@ -1,13 +1,12 @@
 """What the priors say about the data before the data are seen."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from twopart.analysis.simulation import Seed, generator, simulate
-from twopart.errors import InputError
+from twopart.checks import check_count
 from twopart.estimation.bayes.choosing_priors import choose_prior
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.coordinates import reported_values
@@ -28,8 +27,7 @@ def prior_draws(spec: Specification, rows: Rows, priors: Any, draws: int, random
 
 
 def prior_predictive(spec: Specification, rows: Rows, priors: Any, draws: int, seed: Seed) -> pd.DataFrame:
-    if isinstance(draws, bool) or not isinstance(draws, Integral) or not 1 <= draws <= MAX_DRAWS:
-        raise InputError(f"draws must be a whole number from 1 to {MAX_DRAWS:,}, not {draws!r}.")
+    check_count("draws", draws, 1, MAX_DRAWS)
     random, order = generator(seed), np.argsort(rows.position)
     with np.errstate(over="ignore"):
         parameters = prior_draws(spec, rows, priors, draws, random)

@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.intervals import critical_value, standard_errors, wald_intervals
+from twopart.analysis.intervals import standard_errors, wald_intervals
 from twopart.analysis.naming import Name, as_names, position_of, positions_involving
+from twopart.analysis.reference import NORMAL
 from twopart.analysis.uncertainty import LINEAR, Function, propagate
 from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status
+from twopart.estimation.fitting import find_peak
 from twopart.estimation.maximum import Peak
 from twopart.estimation.tethered import Tethered
-from twopart.estimation.zeroing import find_peak
 from twopart.spec.layout import LOG_ZERO
 from twopart.spec.rows import Rows
 
@@ -54,7 +55,7 @@ def profile(
         raise InputError(
             f"A profile likelihood does not allow for {estimate.spec.why_no_ratio}. Use conf_int(), which does."
         )
-    positions, critical = _positions(estimate, parameters), critical_value(level)
+    positions, critical = _positions(estimate, parameters), NORMAL.critical(level)
     # An infinite coefficient's interval is a profile already, and what cannot be estimated has none.
     bounds = wald_intervals(estimate, level)
     coordinates, peak = find_peak(estimate.spec, rows)

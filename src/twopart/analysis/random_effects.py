@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.batches import covariates, distinct, regressions_for, spans, subject_weights
-from twopart.analysis.intervals import check_level
 from twopart.analysis.subjects import Effects, known_effects, subject_batches, summarise_points
 from twopart.analysis.uncertainty import LINEAR
+from twopart.checks import check_level
 from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate
 from twopart.spec.layout import effect_name
 from twopart.spec.rows import WAVE, Rows
+from twopart.spec.shards import first_rows
 from twopart.spec.specification import Specification
 
 
@@ -29,7 +30,7 @@ def _mean_sds(estimate: Estimate, rows: Rows, values: np.ndarray) -> np.ndarray:
     first, combination = distinct(rows.frame, covariates(between), rows.subject)
     regressions = regressions_for(estimate, rows.frame.iloc[first], between)
     weights = np.bincount(combination, subject_weights(rows.subject))[:, None]
-    starts = np.flatnonzero(np.diff(rows.subject[first], prepend=-1))
+    starts = first_rows(rows.subject[first])
     some_values = spans(len(values), 1_000_000 // len(first))
     return np.concatenate([np.add.reduceat(regressions.sds(values[s]) * weights, starts, axis=1) for s in some_values])
 
@@ -56,7 +57,7 @@ def _effects(estimate: Estimate, rows: Rows, inner: bool, standardised: bool, ev
     """Batches of one level's effects in order, whose `z` are no longer standardised unless that is asked for."""
     wanted = _of_level(estimate.spec, inner)
     for _, some in subject_batches(rows, np.arange(len(rows.labels))):
-        firsts = np.flatnonzero(np.diff(some.unit, prepend=-1)) if inner else some.first_rows
+        firsts = first_rows(some.unit) if inner else some.first_rows
         effects, owners = (
             known_effects(estimate, some, every_draw).take(some.unit[firsts], wanted),
             some.subject[firsts],
@@ -70,14 +71,14 @@ def _effects(estimate: Estimate, rows: Rows, inner: bool, standardised: bool, ev
 
 def _index(spec: Specification, rows: Rows, inner: bool) -> pd.MultiIndex:
     names = pd.Index([effect_name(spec.effects[k]) for k in _of_level(spec, inner)])
-    firsts = np.flatnonzero(np.diff(rows.unit, prepend=-1)) if inner else rows.first_rows
+    firsts = first_rows(rows.unit) if inner else rows.first_rows
     levels, codes = [rows.labels], [rows.subject[firsts]]
     if inner:
         levels.append(rows.frame[WAVE].cat.categories)
         codes.append(rows.frame[WAVE].cat.codes.to_numpy()[firsts])
     codes = [*(each.repeat(len(names)) for each in codes), np.tile(np.arange(len(names)), len(firsts))]
     titles = [spec.subject, *[spec.wave] * inner, "effect"]
-    return pd.MultiIndex(levels=[*levels, names], codes=codes, names=titles)  # type: ignore[list-item,arg-type]
+    return pd.MultiIndex(levels=[*levels, names], codes=codes, names=titles)  # type: ignore[list-item]
 
 
 def random_effects(

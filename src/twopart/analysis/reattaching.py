@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from twopart.analysis.loo import left_out
+from twopart.analysis.loo import ERROR_FOR_A_SUBJECT, left_out
 from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.chunks import Chunk, Chunks
@@ -80,7 +80,7 @@ def _has_saved_likelihood(estimate: Estimate, rows: Rows) -> bool:
         return True
     # These sums are the subjects' log mean likelihoods. Sorted, since ids read as text come in another order.
     saved, found = (np.sort(each[:, 0] + each[:, 2]) for each in (estimate.left_out, left_out(estimate, rows)))
-    return bool(np.abs(found - saved).sum() <= tolerance + _ERRORS * error)
+    return bool(np.abs(found - saved).sum() <= tolerance + _ERRORS * error + 2 * ERROR_FOR_A_SUBJECT * len(saved))
 
 
 def _loglike(estimate: Estimate, rows: Rows, values: np.ndarray, budget: float) -> tuple[float, float]:

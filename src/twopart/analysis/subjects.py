@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twopart.analysis.batches import of_subjects
-from twopart.analysis.intervals import critical_value
+from twopart.analysis.reference import NORMAL
 from twopart.analysis.uncertainty import Scale, Uncertain, covariance_root, summarise_draws, thinned
 from twopart.engine.families.base import special
 from twopart.estimation.chunks import Chunks
@@ -15,6 +15,7 @@ from twopart.estimation.estimate import Chains, Estimate
 from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.layout import triangular_root
 from twopart.spec.rows import Rows
+from twopart.spec.shards import first_rows
 
 _FEWEST_DRAWS, _MOST_DRAWS, _ROWS_TIMES_DRAWS = 500, 2000, 7_000_000
 _POINTS, _POINTS_FOR_DERIVATIVES = 512, 32
@@ -52,7 +53,7 @@ def first_units(rows: Rows) -> np.ndarray:
 def subject_batches(rows: Rows, codes: np.ndarray) -> Iterator[tuple[slice, Rows]]:
     """Spans of the ascending subject `codes`, each with its subjects' rows."""
     sizes = np.maximum(np.bincount(rows.subject)[codes], _ROWS_AT_ONCE // _SUBJECTS_AT_ONCE)
-    starts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // _ROWS_AT_ONCE, prepend=-1))
+    starts = first_rows((np.cumsum(sizes) - sizes) // _ROWS_AT_ONCE)
     for start, stop in zip(starts, [*starts[1:], len(codes)], strict=False):
         yield slice(start, stop), of_subjects(rows, codes[start:stop])
 
@@ -122,7 +123,7 @@ def summarise_points(
     error = np.linalg.norm(moved[1:] - moved[0], axis=0) / STEP_FOR_EFFECTS
     low, median, high = _weighted_quantiles(points, weights, ((1 - level) / 2, 0.5, (1 + level) / 2))
     with np.errstate(all="ignore"):
-        middle, extra = scale.to(median), critical_value(level) * error / scale.slope(moved[0])
+        middle, extra = scale.to(median), NORMAL.critical(level) * error / scale.slope(moved[0])
         ends = []
         for side, end in ((-1, low), (1, high)):
             widened = middle + side * np.hypot(scale.to(end) - middle, extra)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twopart.analysis.intervals import check_level, critical_value
+from twopart.analysis.reference import Reference
+from twopart.checks import check_level
 from twopart.engine.links import logistic
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 
@@ -107,13 +108,16 @@ def propagate(
     assert isinstance(estimate, Maximum)
     centre = np.asarray(function(estimate.values))
     moved = (function(estimate.values + STEP_IN_SES * axis) for axis in estimate.root.T)
-    return delta_interval(centre, np.sqrt(sum((each - centre) ** 2 for each in moved)) / STEP_IN_SES, level, scale)
+    error = np.sqrt(sum((each - centre) ** 2 for each in moved)) / STEP_IN_SES
+    return delta_interval(estimate, centre, error, level, scale)
 
 
-def delta_interval(centre: np.ndarray, error: np.ndarray, level: float, scale: Scale = LINEAR) -> Uncertain:
+def delta_interval(
+    estimate: Estimate, centre: np.ndarray, error: np.ndarray, level: float, scale: Scale = LINEAR
+) -> Uncertain:
     with np.errstate(all="ignore"):
         middle = scale.to(centre)
-        reach = critical_value(level) * error / scale.slope(centre)
+        reach = Reference.of(estimate).critical(level) * error / scale.slope(centre)
         # At the edge of its range a quantity has no room to vary.
         low, high = (
             np.where(np.isfinite(middle + reach), scale.back(middle + side * reach), centre) for side in (-1, 1)
@@ -124,7 +128,7 @@ def delta_interval(centre: np.ndarray, error: np.ndarray, level: float, scale: S
 def propagate_integrals(estimate: Estimate, integrals: Integrals, level: float, scale: Scale) -> Uncertain:
     if isinstance(estimate, Maximum):
         centre, gradient = integrals.tangent(estimate.values)
-        return delta_interval(centre, np.linalg.norm(gradient @ estimate.root, axis=1), level, scale)
+        return delta_interval(estimate, centre, np.linalg.norm(gradient @ estimate.root, axis=1), level, scale)
     assert isinstance(estimate, Chains)
     affordable = _AFFORDABLE // integrals.rows
     with np.errstate(all="ignore"):

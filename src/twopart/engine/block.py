@@ -24,7 +24,7 @@ _NUMBERS_AT_ONCE = 500_000
 _NO_POINTS = np.empty((0, 1, WIDTH))
 
 
-class Nesting(NamedTuple):
+class Stops(NamedTuple):
     """Where each run of effects stops: the innermost level's scale, amount and occurrence, then the outer level's."""
 
     scale: int
@@ -51,7 +51,7 @@ class Block:
         self,
         sides: tuple[CellTable, CellTable],
         wave_subjects: np.ndarray,
-        nesting: Nesting,
+        stops: Stops,
         family: Family,
         link: Link,
         rounded: bool,
@@ -59,16 +59,16 @@ class Block:
         """`sides` are the occurrence's cells and the amounts'."""
         self.packing = packing = Packing(sides, wave_subjects)
         self.subjects, self.waves, self.packs = len(packing.subject_pack), len(wave_subjects), packing.packs
-        self._nesting, self._rounded = nesting, rounded
+        self._stops, self._rounded = stops, rounded
         density = family.interval_density if rounded else family.density
         self._row_functions = (link.log_probability, family.prepare if density else None, density)
-        self._model = [*nesting[:3], nesting.effects - nesting.inner, family.shape is not None]
+        self._model = [*stops[:3], stops.effects - stops.inner, family.shape is not None]
         self._channels = tuple(side.channels for side in sides)
         self._most_cells, self._all_packs = int(packing.sizes.sum(axis=0).max()), np.arange(self.packs)
 
         self._exact_in_closed_form = (packing.sizes[1] == 0) | (density is None)
         # Fine steps hardly differ from the working model, which then serves as the lowest level.
-        self._near_closed_form = family.density is None and nesting.amount > nesting.scale
+        self._near_closed_form = family.density is None and stops.amount > stops.scale
         amount, blur = sides[1], np.zeros(self.packs)
         np.maximum.at(blur, packing.wave_pack[amount.subject], amount.data[:, col.BLUR])
         spread = amount.data[:, col.CENTRE].var() if len(amount.subject) else 0.0
@@ -76,13 +76,13 @@ class Block:
 
     def first_rule(self) -> Rule:
         """A cheap rule, good enough to approach the maximum."""
-        scale_stop, amount_stop, _, effects = self._nesting
+        scale_stop, amount_stop, _, effects = self._stops
         levels = np.full((self.packs, effects), 3 if effects <= 3 else 1, dtype=np.int64)
         levels[:, scale_stop:amount_stop] = np.where(self._starts_closed, 0, 1)[:, None]
         return self.rule(levels, np.zeros((self.packing.first_waves[-1], effects + 1, WIDTH)))
 
     def rule(self, levels: np.ndarray, modes: np.ndarray) -> Rule:
-        scale_stop, amount_stop, inner, _ = self._nesting
+        scale_stop, amount_stop, inner, _ = self._stops
         closed_form = self._near_closed_form & ~levels[:, scale_stop:amount_stop].any(axis=1)
         nodes, sizes = SIZES[levels].astype(float), self.packing.sizes + np.diff(self.packing.first_waves)
         costs = (nodes[:, :amount_stop].prod(axis=1) + 6) * (sizes[1] + 1) * (6 if self._rounded else 2)
@@ -91,8 +91,8 @@ class Block:
 
     def refinable(self) -> np.ndarray:
         """Which (pack, effect) can gain from more nodes."""
-        mask = np.ones((self.packs, self._nesting.effects), dtype=bool)
-        mask[self._exact_in_closed_form, self._nesting.scale : self._nesting.amount] = False
+        mask = np.ones((self.packs, self._stops.effects), dtype=bool)
+        mask[self._exact_in_closed_form, self._stops.scale : self._stops.amount] = False
         return mask
 
     def scores(
@@ -116,7 +116,7 @@ class Block:
         wanted: slice,
     ) -> np.ndarray:
         """(waves, wanted, effects + 1), of each wave's points and their summaries; see `importance`."""
-        packing, width = self.packing, self._nesting.effects + 1
+        packing, width = self.packing, self._stops.effects + 1
         levels = np.maximum(rule.levels, self.refinable())
         exact = replace(rule, levels=levels, closed_form=self._exact_in_closed_form)
         found = np.empty((self.waves, len(range(count + SUMMARIES)[wanted]), width))

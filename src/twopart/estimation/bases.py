@@ -10,42 +10,42 @@ _LEAST_SHARE_OF_SPREAD = 1e-7
 _LEAST_SHARE_OF_SIZE = 1e-11
 
 
-class Summary:
+class Triangle:
     """What least squares needs of a matrix that arrives in chunks: the R of the QR of [1, X]."""
 
     def __init__(self, columns: int) -> None:
         self.rows = 0
-        self._triangle = np.zeros((columns + 1, columns + 1))
+        self._r = np.zeros((columns + 1, columns + 1))
 
-    def add(self, matrix: np.ndarray) -> "Summary":
-        stacked = np.ones((len(self._triangle) + len(matrix), len(self._triangle)), order="F")
-        stacked[: len(self._triangle)], stacked[len(self._triangle) :, 1:] = self._triangle, matrix
-        self._triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
+    def add(self, matrix: np.ndarray) -> "Triangle":
+        stacked = np.ones((len(self._r) + len(matrix), len(self._r)), order="F")
+        stacked[: len(self._r)], stacked[len(self._r) :, 1:] = self._r, matrix
+        self._r = np.asarray(np.linalg.qr(stacked, mode="r"))
         self.rows += len(matrix)
         return self
 
     @classmethod
-    def of(cls, matrix: np.ndarray) -> "Summary":
+    def of(cls, matrix: np.ndarray) -> "Triangle":
         return cls(matrix.shape[1]).add(matrix)
 
     @classmethod
-    def merged(cls, parts: Sequence["Summary"]) -> "Summary":
-        """The summary of the parts' matrices, stacked."""
+    def merged(cls, parts: Sequence["Triangle"]) -> "Triangle":
+        """The triangle of the parts' matrices, stacked."""
         if len(parts) == 1:
             return parts[0]
-        whole = cls(len(parts[0]._triangle) - 1)
-        whole._triangle = np.asarray(np.linalg.qr(np.vstack([part._triangle for part in parts]), mode="r"))
+        whole = cls(len(parts[0]._r) - 1)
+        whole._r = np.asarray(np.linalg.qr(np.vstack([part._r for part in parts]), mode="r"))
         whole.rows = sum(part.rows for part in parts)
         return whole
 
     @property
     def ones(self) -> np.ndarray:
-        return self._triangle[:, 0] / np.sqrt(max(self.rows, 1))
+        return self._r[:, 0] / np.sqrt(max(self.rows, 1))
 
     @property
     def columns(self) -> np.ndarray:
         """Short vectors whose inner products are the mean products of the matrix's columns."""
-        return self._triangle[:, 1:] / np.sqrt(max(self.rows, 1))
+        return self._r[:, 1:] / np.sqrt(max(self.rows, 1))
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ class Basis:
         return cls(np.eye(columns), {}, np.zeros(columns))
 
 
-def orthonormal_basis(summary: Summary, *, without_constant: bool = False, skip: int | None = None) -> Basis:
+def orthonormal_basis(triangle: Triangle, *, without_constant: bool = False, skip: int | None = None) -> Basis:
     """Gram–Schmidt in the user's order, so that of two collinear columns the later is dropped."""
-    columns = summary.columns
+    columns = triangle.columns
     count = columns.shape[1]
     sizes = np.linalg.norm(columns, axis=0)
     floors = np.maximum(_LEAST_SHARE_OF_SPREAD * np.linalg.norm(columns[1:], axis=0), _LEAST_SHARE_OF_SIZE * sizes)
@@ -85,7 +85,7 @@ def orthonormal_basis(summary: Summary, *, without_constant: bool = False, skip:
         else:
             vectors = np.column_stack([vectors, rest / length])
             transform = np.column_stack([transform, weights / length])
-    along = vectors.T @ summary.ones
+    along = vectors.T @ triangle.ones
     constant = transform @ along
     constant[np.abs(constant) * sizes < 1e-7] = 0.0
     if without_constant and len(along):

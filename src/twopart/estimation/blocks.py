@@ -3,12 +3,13 @@
 import numpy as np
 
 from twopart.engine import columns as col
-from twopart.engine.block import Block, Nesting
+from twopart.engine.block import Block, Stops
 from twopart.engine.cells import FIXED_PART, Channel, amount_cells, occurrence_cells
 from twopart.engine.families import get_family
 from twopart.engine.links import LINKS
 from twopart.estimation.bases import Basis
 from twopart.estimation.chunks import Chunk, rows_of
+from twopart.spec.shards import first_rows
 from twopart.spec.specification import Specification
 
 _ENGINE_ORDER = ("scale", "amount", "occurrence")
@@ -58,6 +59,6 @@ def make_block(
     intervals = spec.rounding.intervals(amounts, chunk.subject[rows], positive=family.positive) if rounded else None
     amount = amount_cells(chunk.unit[rows], amounts, intervals, channels(_AMOUNT_PREDICTORS, rows), family)
 
-    nesting = Nesting(*(int((_ranks(spec) <= rank).sum()) for rank in (0, 1, 2, 5)))
-    unit_subjects = chunk.subject[np.flatnonzero(np.diff(chunk.unit, prepend=-1))]
-    return Block((occurrence, amount), unit_subjects, nesting, family, LINKS[spec.arguments.link], rounded)
+    stops = Stops(*(int((_ranks(spec) <= rank).sum()) for rank in (0, 1, 2, 5)))
+    unit_subjects = chunk.subject[first_rows(chunk.unit)]
+    return Block((occurrence, amount), unit_subjects, stops, family, LINKS[spec.arguments.link], rounded)

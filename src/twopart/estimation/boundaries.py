@@ -61,8 +61,8 @@ def _without_entries(
 def _without_dispersion(coordinates: Coordinates, x: np.ndarray, free: np.ndarray) -> Iterator[Held]:
     """Nothing, if the scale's design cannot make the dispersion the same on all rows."""
     problem, span = coordinates.problem, coordinates.likelihood.slices["scale"]
-    basis, summary = problem.bases["scale"], problem.summaries["scale"]
-    if np.allclose(summary.columns @ basis.constant, summary.ones, atol=1e-6):
+    basis, triangle = problem.bases["scale"], problem.triangles["scale"]
+    if np.allclose(triangle.columns @ basis.constant, triangle.ones, atol=1e-6):
         rows = [row for row, k in enumerate(coordinates.likelihood.order) if problem.spec.effects[k].part == "scale"]
         x, free = _without_entries(coordinates, x, free, rows, slice(None))
         x[span], free[span] = np.linalg.lstsq(basis.transform, LOG_ZERO * basis.constant)[0], False

@@ -11,7 +11,7 @@ from twopart.estimation.separation import side
 from twopart.spec.matrices import Matrices, matrices
 from twopart.spec.response import has_amount
 from twopart.spec.rows import CLUSTER, WEIGHT, Rows, ShardedRows, cluster_ids
-from twopart.spec.shards import Shards
+from twopart.spec.shards import Shards, first_rows
 from twopart.spec.specification import Specification
 
 _NUMBERS_IN_A_CHUNK = 4_000_000
@@ -61,7 +61,7 @@ class Span:
 
     def _build(self) -> Chunk:
         spec, frame, y, subject, unit = self.spec, self._frame, self._y, self._subject, self._unit
-        firsts = np.flatnonzero(np.diff(subject, prepend=-1))
+        firsts = first_rows(subject)
         weights = frame[WEIGHT].to_numpy()[firsts] if WEIGHT in frame else None
         clusters = cluster_ids(frame, firsts) if CLUSTER in frame else None
         used = has_amount(y, spec.two_part)

@@ -13,6 +13,7 @@ from twopart.estimation.problem import Problem
 from twopart.spec.numbers import Numbers
 from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows
+from twopart.spec.shards import first_rows
 from twopart.spec.specification import INTERCEPT, Specification
 from twopart.wording import counted, listed
 
@@ -118,7 +119,7 @@ def _covariates(columns: Sequence[str]) -> str:
 def _identical_series(rows: Rows, two_part: bool) -> pd.Series:
     used = has_amount(rows.y, two_part)
     subject, y = rows.subject[used], rows.y[used]
-    starts = np.flatnonzero(np.diff(subject, prepend=-1))
+    starts = first_rows(subject)
     counts = np.diff(starts, append=len(y))
     identical = (counts > 1) & (np.minimum.reduceat(y, starts) == np.maximum.reduceat(y, starts))
     return pd.Series(counts[identical], rows.labels[subject[starts[identical]]])

@@ -24,11 +24,16 @@ _VANISHING_ERROR = 30.0  # the standard error of a log variance that could as we
 
 @threads.serial_blas()
 def fit(spec: Specification, rows: Rows | ShardedRows) -> Maximum:
+    return summarise_peak(*find_peak(spec, rows))
+
+
+def find_peak(spec: Specification, rows: Rows | ShardedRows) -> tuple[Coordinates, Peak]:
+    """The maximum with the likelihood around it, which an estimate does not keep."""
     chunks = Chunks(spec, rows)
     check_identified(chunks)
     problem = make_problem(chunks)
     check_left_to_chance(problem)
-    return summarise_peak(*highest_peak(problem))
+    return highest_peak(problem)
 
 
 def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from twopart.errors import InputError
-from twopart.estimation.bases import Summary, orthonormal_basis
+from twopart.estimation.bases import Triangle, orthonormal_basis
 from twopart.estimation.chunks import Chunk, Chunks, rows_of
 from twopart.estimation.diagnosis import separating_terms
 from twopart.estimation.estimate import count_clusters
 from twopart.estimation.problem import Problem
 from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows
+from twopart.spec.shards import first_rows
 from twopart.spec.specification import INTERCEPT
 from twopart.wording import listed
 
@@ -32,7 +33,9 @@ def check_identified(chunks: Chunks) -> None:
         _check_level(chunks, part, inner)
     _check_variation_within(chunks)
     if amounts <= len(spec.designs["amount"].columns):
-        design = Summary.merged(chunks.map(lambda chunk: Summary.of(chunk.matrices.fixed["amount"][chunk.has_amount])))
+        design = Triangle.merged(
+            chunks.map(lambda chunk: Triangle.of(chunk.matrices.fixed["amount"][chunk.has_amount]))
+        )
         if orthonormal_basis(design).rank >= amounts:
             raise InputError(
                 f"The amount formula has as many coefficients as {spec.response} has amounts ({amounts}), which "
@@ -115,7 +118,7 @@ def _row_products(chunk: Chunk, part: str, members: list[int], transform: np.nda
 
 def _gram_of_pairs(chunk: Chunk, part: str, members: list[int], transform: np.ndarray, inner: bool) -> np.ndarray:
     own, groups = _row_products(chunk, part, members, transform), chunk.unit if inner else chunk.subject
-    starts = np.flatnonzero(np.diff(groups[rows_of(part, chunk, None)], prepend=-1))
+    starts = first_rows(groups[rows_of(part, chunk, None)])
     sums = np.add.reduceat(own, starts) if len(own) else own
     pairs = (sums.T @ sums).reshape((len(members),) * 4).transpose(0, 2, 1, 3)
     return pairs.reshape(own.shape[1], -1) - own.T @ own
@@ -128,7 +131,7 @@ def _gram_beyond_scale(chunks: Chunks, members: list[int], transform: np.ndarray
         own = _row_products(chunk, "amount", members, transform)
         return np.column_stack([own, chunk.matrices.fixed["scale"][chunk.has_amount] @ basis]).T @ own
 
-    scale = Summary.merged(chunks.map(lambda chunk: Summary.of(chunk.matrices.fixed["scale"][chunk.has_amount])))
+    scale = Triangle.merged(chunks.map(lambda chunk: Triangle.of(chunk.matrices.fixed["scale"][chunk.has_amount])))
     own, mimicked = np.split(chunks.total(products, orthonormal_basis(scale).transform), [len(members) ** 2])
     return own - mimicked.T @ mimicked / scale.rows
 
@@ -137,7 +140,7 @@ def _check_slopes(chunks: Chunks, part: str, members: list[int]) -> None:
     """The covariances between a subject's rows must tell the effects' variances and covariances apart."""
     spec = chunks.spec
     effects = [spec.effects[k] for k in members]
-    basis = orthonormal_basis(Summary.merged(chunks.map(lambda chunk: Summary.of(_effects_of(chunk, part, members)))))
+    basis = orthonormal_basis(Triangle.merged(chunks.map(lambda chunk: Triangle.of(_effects_of(chunk, part, members)))))
     if basis.aliases:
         raise InputError(
             f"The random slope of {listed([effects[j].term for j in basis.aliases])} in the {part} part is constant, "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twopart.engine.families import get_family
-from twopart.estimation.bases import Basis, Summary, orthonormal_basis
+from twopart.estimation.bases import Basis, Triangle, orthonormal_basis
 from twopart.estimation.chunks import Chunk, Chunks, rows_of
 from twopart.estimation.likelihood import Likelihood
 from twopart.estimation.separation import Separation, find_separation
@@ -17,7 +17,7 @@ from twopart.spec.specification import Specification
 class Problem:
     layout: Layout
     chunks: Chunks
-    summaries: dict[str, Summary]  # of each design, on the rows that inform it
+    triangles: dict[str, Triangle]  # of each design, on the rows that inform it
     bases: dict[str, Basis]
     amount_unit: float  # the SD of the amounts on their predictor's scale
     # The user's random effects are this (effects, effects) matrix times ones of about unit size.
@@ -44,7 +44,7 @@ class Problem:
     @property
     def rows_left_to_chance(self) -> int:
         """Those whose occurrence separation does not decide."""
-        return self.summaries["occurrence"].rows
+        return self.triangles["occurrence"].rows
 
     def aliases(self) -> dict[str, np.ndarray]:
         return {name: np.array(list(basis.aliases.values())) for name, basis in self.bases.items() if basis.aliases}
@@ -55,13 +55,13 @@ def make_problem(chunks: Chunks, *, separate: bool = True, held: int | None = No
     spec = chunks.spec
     separation = separation_of(chunks, held) if separate and spec.two_part else None
     direction = separation.direction if separation else None
-    *designs, effects, outcome = map(Summary.merged, zip(*chunks.map(_summarise, spec, direction), strict=True))
-    summaries = dict(zip(spec.designs, designs, strict=True))
+    *designs, effects, outcome = map(Triangle.merged, zip(*chunks.map(_triangles, spec, direction), strict=True))
+    triangles = dict(zip(spec.designs, designs, strict=True))
     bases = {
         name: orthonormal_basis(
-            summary, without_constant=name.startswith("between"), skip=held if name == "occurrence" else None
+            triangle, without_constant=name.startswith("between"), skip=held if name == "occurrence" else None
         )
-        for name, summary in summaries.items()
+        for name, triangle in triangles.items()
     }
     unit = float(np.linalg.norm(outcome.columns[1:])) or 1.0
     bases["amount"] = replace(bases["amount"], transform=bases["amount"].transform * unit)
@@ -72,15 +72,15 @@ def make_problem(chunks: Chunks, *, separate: bool = True, held: int | None = No
     layout = Layout(spec)
     likelihood = Likelihood(chunks, bases, direction)
     return Problem(
-        layout, chunks, summaries, bases, unit, _effect_transform(spec, effects, unit), separation, likelihood
+        layout, chunks, triangles, bases, unit, _effect_transform(spec, effects, unit), separation, likelihood
     )
 
 
-def _summarise(chunk: Chunk, spec: Specification, separating: np.ndarray | None) -> list[Summary]:
+def _triangles(chunk: Chunk, spec: Specification, separating: np.ndarray | None) -> list[Triangle]:
     """Each design, then the effects' columns, then the amounts."""
-    designs = [Summary.of(chunk.matrices.fixed[name][rows_of(name, chunk, separating)]) for name in spec.designs]
+    designs = [Triangle.of(chunk.matrices.fixed[name][rows_of(name, chunk, separating)]) for name in spec.designs]
     amounts = get_family(spec.arguments.family).transform(chunk.y) - chunk.offset("amount")
-    return [*designs, Summary.of(chunk.matrices.random), Summary.of(amounts[chunk.has_amount, None])]
+    return [*designs, Triangle.of(chunk.matrices.random), Triangle.of(amounts[chunk.has_amount, None])]
 
 
 def separation_of(chunks: Chunks, held: int | None = None) -> Separation | None:
@@ -101,7 +101,7 @@ def _occurrence(chunk: Chunk, held: int | None) -> np.ndarray:
 def _unpinned(chunk: Chunk, held: int | None) -> np.ndarray:
     design = _occurrence(chunk, held)
     found = find_separation(design, chunk.has_amount)
-    basis = orthonormal_basis(Summary.of(design[found.side(design) == 0] if found else design))
+    basis = orthonormal_basis(Triangle.of(design[found.side(design) == 0] if found else design))
     return np.array(list(basis.aliases.values())).T
 
 
@@ -118,7 +118,7 @@ def _separation_in(pieces: list[np.ndarray]) -> Separation | None:
     return find_separation(rows[:, :-1], rows[:, -1] > 0)
 
 
-def _effect_transform(spec: Specification, effects: Summary, amount_unit: float) -> np.ndarray:
+def _effect_transform(spec: Specification, effects: Triangle, amount_unit: float) -> np.ndarray:
     transform = np.zeros((len(spec.effects), len(spec.effects)))
     for part, block in dict.fromkeys((effect.part, effect.block) for effect in spec.effects):
         members = [k for k, effect in enumerate(spec.effects) if (effect.part, effect.block) == (part, block)]

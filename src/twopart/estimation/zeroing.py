@@ -3,22 +3,12 @@
 import numpy as np
 
 from twopart.estimation import climbing
-from twopart.estimation.chunks import Chunks
 from twopart.estimation.climbing import Position
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.likelihood import Evaluation
 from twopart.estimation.maximum import Peak
-from twopart.estimation.problem import make_problem
-from twopart.estimation.restarts import highest_peak
-from twopart.spec.rows import Rows
-from twopart.spec.specification import Specification
 
 _SQUARED_DISTANCE = 2e-3
-
-
-def find_peak(spec: Specification, rows: Rows) -> tuple[Coordinates, Peak]:
-    """A fit's own maximum, with the likelihood around it, which an estimate does not keep."""
-    return highest_peak(make_problem(Chunks(spec, rows)))
 
 
 def deviance_of_zeros(coordinates: Coordinates, peak: Peak, design: str, columns: list[int]) -> float | None:

@@ -32,7 +32,7 @@ def save(estimate: Estimate, rows: Rows | None, path: FilePath) -> None:
     check_extension(path, "A saved result", ".twopart")
     estimate = replace(estimate, spec=_self_contained(estimate.spec))
     if rows is None:
-        estimate = replace(estimate, notes=tuple(without_ids(note, estimate.spec) for note in estimate.notes))
+        estimate = without_ids(estimate)
     check_estimate(estimate)  # better to learn now than on loading, when the result is gone
     encoder = Encoder()
     record = {

@@ -1,6 +1,7 @@
 """Check that a loaded estimate and its rows hang together, before anything is computed from them."""
 
 import ast
+from dataclasses import replace
 
 import numpy as np
 
@@ -101,4 +102,6 @@ def check_rows(rows: Rows, estimate: Estimate) -> None:
     _require(all((role in rows.frame) == bool(name) for role, name in roles.items()), "rows")
     _require(all(rows.frame[role].cat.codes.min() >= 0 for role in (WAVE, CLUSTER) if roles[role]), "rows")
     _require(not roles[WEIGHT] or (_is_real(rows.weights, None) and rows.frame[WEIGHT].min() > 0), "weights")
-    _require(describe_sample(spec, rows) == estimate.sample, "rows")
+    # Rows attached later may come from a frame that has lost its incomplete ones.
+    found, saved = describe_sample(spec, rows), estimate.sample
+    _require(replace(found, rows_given=saved.rows_given, missing=saved.missing) == saved, "rows")

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from twopart.analysis.reference import Reference
 from twopart.engine.families import get_family
 from twopart.estimation.bayes.convergence import measure_mixing
 from twopart.estimation.estimate import Chains, Estimate, Maximum
@@ -110,6 +111,10 @@ def _maximum(estimate: Maximum, level: float) -> list[str]:
         f"Standard errors were {phrases.error_kind(estimate)}.",
         f"We report {exact_percent(level)} Wald intervals{fisher}.",
     ]
+    if not (reference := Reference.of(estimate)).is_normal:
+        sentences.append(
+            f"Tests and intervals used Student's t with {counted(int(reference.df), 'degree')} of freedom."
+        )
     return sentences + ["Infinite coefficients have one-sided profile intervals."] * bool(estimate.profiles)
 
 

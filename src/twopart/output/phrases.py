@@ -1,6 +1,7 @@
 """A model and its sample, in words."""
 
 import re
+from dataclasses import replace
 
 from twopart.engine.families import get_family
 from twopart.engine.links import LINKS
@@ -94,12 +95,15 @@ def model_facts(spec: Specification) -> list[tuple[str, str]]:
     return facts
 
 
-def without_ids(note: str, spec: Specification) -> str:
+def without_ids(estimate: Estimate) -> Estimate:
     """For whatever is written to be shared. A note names subjects in brackets, after their column: (id 7, 12 and 31).
 
     The match runs to the last such closing bracket, so that no bracket within an id can end it early.
     """
-    return re.sub(rf" \({re.escape(spec.subject)} .*\)(?=[,.;:])", "", note, flags=re.DOTALL) if spec.subject else note
+    if not (subject := estimate.spec.subject):
+        return estimate
+    ids = re.compile(rf" \({re.escape(subject)} .*\)(?=[,.;:])", re.DOTALL)
+    return replace(estimate, notes=tuple(ids.sub("", note) for note in estimate.notes))
 
 
 def _one_sided(formula: str) -> str:

@@ -17,13 +17,14 @@ from markupsafe import Markup
 from twopart.analysis.checking import check
 from twopart.analysis.components import icc
 from twopart.analysis.marginal_effects import marginal_effects
+from twopart.analysis.request import Request
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate
 from twopart.output.grid import Facts, Grid, Section, one_line
 from twopart.output.html import element, facts_html, grid_html
 from twopart.output.methods import methods
 from twopart.output.numbers import decimals_for, interval, number
-from twopart.output.phrases import capped_at, interval_header
+from twopart.output.phrases import capped_at, interval_header, without_ids
 from twopart.output.plots import plot
 from twopart.output.plots.canvas import settle_layout
 from twopart.output.plots.effect import MOST_DISTINCT_ROWS, is_coded, movable
@@ -43,6 +44,7 @@ _WITHOUT_ROWS = (
 def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: str, level: float, time: Any) -> None:
     check_extension(path, "The report", ".html")
     check_writable(path)
+    estimate = without_ids(estimate)
     summary, contents = summarise(estimate, level), _Contents(estimate, rows, level)
     # The checks come first, so that a bad `time` is refused before the wait.
     checks = list(contents.checks(time))
@@ -124,8 +126,7 @@ class _Contents:
         values = sorted(column.unique()) if coded and column.nunique() > 1 else None
         held = [name] if coded or spec.kinds[name] != "number" else []
         some, note = to_average_over(self.estimate, rows, held, MOST_DISTINCT_ROWS)
-        options = (None, None, "mean", "population", None, self.level, False)
-        return marginal_effects(self.estimate, some, None, name, values, *options), note
+        return marginal_effects(self.estimate, some, None, name, values, None, None, Request(level=self.level)), note
 
     def _effects_table(self, table: pd.DataFrame, notes: list[str]) -> Markup:
         shares = {"more_often": "From more often", "more_when_they_do": "From more when they do"}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from twopart.analysis import criteria
-from twopart.analysis.intervals import check_level
+from twopart.checks import check_level
 from twopart.engine.families import get_family
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum
@@ -148,7 +148,7 @@ def _notes(estimates: Mapping[str, Estimate], style: Style) -> tuple[str, ...]:
     notes = [" ".join(shared)] if shared else []
     for (name, estimate), own in zip(estimates.items(), sentences, strict=True):
         opening = f"{name}: {get_family(estimate.spec.arguments.family).title}, by {phrases.method_name(estimate)}."
-        special = (phrases.without_ids(note, estimate.spec) for note in estimate.notes)
+        special = phrases.without_ids(estimate).notes
         notes.append(" ".join([opening, *(sentence for sentence in own if sentence not in shared), *special]))
     if any(name.startswith("between_") for each in estimates.values() for name in quantities.shown_designs(each)):
         notes.append("Between subjects: the log variance of that part's random intercept.")

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 from twopart.analysis import criteria
-from twopart.analysis.intervals import check_level
+from twopart.analysis.reference import Reference
+from twopart.checks import check_level
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.output import phrases, quantities
 from twopart.output.cells import Record, cells_of, ratio_cells, shared_decimals
@@ -73,7 +74,7 @@ def _columns(estimate: Estimate, level: float, *, mode: bool = False) -> dict[st
     if isinstance(estimate, Chains):
         middle = {"median": "Median"} | ({"mode": "Mode"} if mode else {})
         return {"estimate": "Mean", "error": "SD", **middle, "interval": interval}
-    return {"estimate": "Estimate", "error": "SE", "z": "z", "p": "p", "interval": interval}
+    return {"estimate": "Estimate", "error": "SE", "z": Reference.of(estimate).letter, "p": "p", "interval": interval}
 
 
 def _mixing(estimate: Estimate) -> dict[str, str]:

@@ -21,7 +21,7 @@ from twopart.errors import InputError
 from twopart.spec.columns import Column, as_factor
 from twopart.spec.expressions import SUBJECT_CALLS, column_name, function_name, mean_column
 from twopart.spec.functions import CONSTANTS, CONTRASTS, FUNCTIONS, is_in, numeric
-from twopart.spec.transforms import TRANSFORMS, Basis
+from twopart.spec.transforms import TRANSFORMS, Expansion
 
 LISTED = frozenset({"C", "lag", *SUBJECT_CALLS, *FUNCTIONS, *CONTRASTS, *TRANSFORMS})
 _FROM_R = {"factor": "C", "as.factor": "C", "relevel": "C", "ifelse": "where", "ns": "cr"}
@@ -84,17 +84,17 @@ class Evaluator:
         n = len(range(self.n)[rows]) if isinstance(rows, slice) else len(rows)
         return replace(self, columns={name: values[rows] for name, values in self.columns.items()}, n=n)
 
-    def column(self, node: ast.expr) -> Column | Basis:
+    def column(self, node: ast.expr) -> Column | Expansion:
         """The expression as numbers, dates, a factor or a basis, with one value for each row."""
         with computing(node):
             value = self._value(node)
-            if isinstance(value, Basis | pd.Categorical):
+            if isinstance(value, Expansion | pd.Categorical):
                 return value
             values = np.full(self.n, value) if np.ndim(value) == 0 else np.asarray(value)
             if len(values) != self.n or values.ndim > 2:
                 raise ValueError("it does not give one value for each row")
             if values.ndim == 2:
-                return Basis(list(numeric(values).T))
+                return Expansion(list(numeric(values).T))
             return as_factor(pd.Series(values)) if values.dtype.kind in "OUS" else values
 
     def numbers(self, node: ast.expr, within: ast.expr | None = None) -> np.ndarray:

@@ -19,7 +19,7 @@ from twopart.spec.functions import level_name
 from twopart.spec.rows import Selection
 from twopart.spec.shards import Shards
 from twopart.spec.specification import Coding
-from twopart.spec.transforms import CHUNK, Basis
+from twopart.spec.transforms import CHUNK, Expansion
 
 # Column names, each with its number among the expression's columns.
 Named = list[tuple[str, int]]
@@ -49,7 +49,7 @@ def learn_factor(expression: str, evidence: Evidence) -> Factor:
     node, name = parse(expression), label(expression)
     evidence.selections.map(lambda selection: require_row_wise(node, selection.values))
     sample = evidence.selections.first(_without_rows, node)
-    if isinstance(sample, Basis):
+    if isinstance(sample, Expansion):
         full = [(f"{name}[{sample.first + i}]", i) for i in range(len(sample.columns))]
         if not full or function_name(node) == "C":
             raise InputError(f"{name} gives {len(full)} columns. Check its arguments.")
@@ -64,9 +64,11 @@ def learn_factor(expression: str, evidence: Evidence) -> Factor:
     return Factor([(name, 0)])
 
 
-def _without_rows(selection: Selection, node: ast.expr) -> Column | Basis:
+def _without_rows(selection: Selection, node: ast.expr) -> Column | Expansion:
     value = selection.values.take(slice(100)).column(node)
-    return replace(value, columns=[column[:0] for column in value.columns]) if isinstance(value, Basis) else value[:0]
+    return (
+        replace(value, columns=[column[:0] for column in value.columns]) if isinstance(value, Expansion) else value[:0]
+    )
 
 
 def check_finite(expression: str, selection: Selection) -> None:
@@ -78,7 +80,7 @@ def check_finite(expression: str, selection: Selection) -> None:
     for start in range(0, len(finite), CHUNK):
         rows = slice(start, start + CHUNK)
         value = selection.values.take(rows).column(node)
-        for column in value.columns if isinstance(value, Basis) else [value]:
+        for column in value.columns if isinstance(value, Expansion) else [value]:
             finite[rows] &= is_defined(column)
     selection.require_finite(expression, finite)
 
@@ -118,8 +120,8 @@ def require_row_wise(node: ast.expr, values: Evaluator) -> None:
             )
 
 
-def _as_matrix(value: Column | Basis) -> np.ndarray:
-    return np.column_stack(value.columns) if isinstance(value, Basis) else np.asarray(value)
+def _as_matrix(value: Column | Expansion) -> np.ndarray:
+    return np.column_stack(value.columns) if isinstance(value, Expansion) else np.asarray(value)
 
 
 def _same(left: np.ndarray, right: np.ndarray) -> bool:

@@ -14,7 +14,7 @@ from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, inputs
 from twopart.spec.functions import numeric
 from twopart.spec.shards import Shards
 from twopart.spec.table import Table
-from twopart.spec.transforms import TRANSFORMS, Basis
+from twopart.spec.transforms import TRANSFORMS, Expansion
 
 # Times match within this share of a step, since 0.3 - 0.1 is not 0.2 in floating point.
 _TOLERANCE = 1e-6
@@ -120,7 +120,7 @@ def _where_present(node: ast.expr, given: Evaluator) -> tuple[np.ndarray, Column
         present &= ~pd.isna(column)
     rows = np.flatnonzero(present)
     values = replace(given, columns=columns).take(rows).column(node)
-    if isinstance(values, Basis):
+    if isinstance(values, Expansion):
         raise InputError(f"lag() takes single columns, but {ast.unparse(node)} has several.")
     return rows, values
 

@@ -14,12 +14,12 @@ from twopart.spec.columns import read_column
 from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, label, lags, mean_column, names, parse
 from twopart.spec.factors import check_finite, level_codes, unseen_level
-from twopart.spec.functions import level_name
+from twopart.spec.ids import match_ids
 from twopart.spec.response import read_response
 from twopart.spec.rows import Grouping, Rows, Selection, select_rows
 from twopart.spec.specification import Product, Specification
 from twopart.spec.table import Table
-from twopart.spec.transforms import Basis
+from twopart.spec.transforms import Expansion
 
 
 @dataclass(frozen=True)
@@ -117,10 +117,7 @@ def _subject_means(
     name, count = mean_column(call), len(selection.labels)
     means = selection.subject_means(call) if own else np.full(count, spec.subject_means[name])
     if fitted is not None and selection.subject_column is not None:
-        known, wanted = fitted.labels, selection.labels
-        if known.dtype != wanted.dtype or known.dtype == object:
-            known, wanted = known.map(level_name), wanted.map(level_name)
-        place = known.get_indexer(wanted)
+        place = match_ids(fitted.labels, selection.labels, spec.subject)
         means[place >= 0] = fitted.frame[name].to_numpy()[np.searchsorted(fitted.subject, place[place >= 0])]
     return means
 
@@ -166,7 +163,7 @@ class _Builder:
                 row = int(np.argmin(codes))
                 raise InputError(unseen_level(label(expression), value[row], self._table.row(row), levels))
             return [codes]
-        columns = value.columns if isinstance(value, Basis) else [value]
+        columns = value.columns if isinstance(value, Expansion) else [value]
         for column in columns:
             if not (finite := np.isfinite(column)).all():
                 where = self._table.row(int(np.argmin(finite)))

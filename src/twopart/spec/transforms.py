@@ -25,7 +25,7 @@ State = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Basis:
+class Expansion:
     """The several columns of one expression."""
 
     columns: Sequence[np.ndarray]
@@ -85,10 +85,10 @@ def _recur(x: np.ndarray, shifts: Sequence[float], spreads: Sequence[float]) -> 
     return columns[1:]
 
 
-def _apply_poly(x: np.ndarray, degree: int, shifts: Sequence[float] = (), spreads: Sequence[float] = ()) -> Basis:
+def _apply_poly(x: np.ndarray, degree: int, shifts: Sequence[float] = (), spreads: Sequence[float] = ()) -> Expansion:
     if not shifts:
-        return Basis([x**power for power in range(1, _whole("the degree", degree, 1, MAX_DEGREE) + 1)])
-    return Basis(_recur(x, shifts, spreads)[1:], first=1)
+        return Expansion([x**power for power in range(1, _whole("the degree", degree, 1, MAX_DEGREE) + 1)])
+    return Expansion(_recur(x, shifts, spreads)[1:], first=1)
 
 
 def _each_once(x: Numbers) -> Numbers:
@@ -143,9 +143,9 @@ def _learn_bs(
     }
 
 
-def _apply_bs(x: np.ndarray, **state: Any) -> Basis:
+def _apply_bs(x: np.ndarray, **state: Any) -> Expansion:
     complete = state["include_intercept"]
-    return Basis(list(basis_spline(x, **state).values()), first=int(not complete), spans_intercept=complete)
+    return Expansion(list(basis_spline(x, **state).values()), first=int(not complete), spans_intercept=complete)
 
 
 def _learn_cubic(
@@ -177,8 +177,8 @@ def _column_sums(x: np.ndarray, state: State) -> Any:
     return sum(np.sum(chunk.columns, axis=1) for chunk in chunks)
 
 
-def _apply_cubic(x: np.ndarray, **state: Any) -> Basis:
-    return Basis(list(cubic_spline(x, **state, _state={}).values()), first=1)
+def _apply_cubic(x: np.ndarray, **state: Any) -> Expansion:
+    return Expansion(list(cubic_spline(x, **state, _state={}).values()), first=1)
 
 
 def _summary(function: Callable[..., Any]) -> Transform:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.comparison import compare
-from twopart.analysis.intervals import check_level
 from twopart.analysis.nesting import find_nesting
 from twopart.analysis.ratios import RatioTest, ratio_test
 from twopart.analysis.refits.replicates import (
@@ -21,7 +20,8 @@ from twopart.analysis.refits.replicates import (
     simulated,
     with_responses_of,
 )
-from twopart.analysis.refits.running import Runner, check_count, stream
+from twopart.analysis.refits.running import MAX_TASKS, Runner, stream
+from twopart.checks import check_count, check_level
 from twopart.errors import FitError, InputError
 from twopart.estimation.estimate import Maximum, Status
 from twopart.spec.rows import Rows
@@ -59,7 +59,7 @@ class ReplicatedTest:
 
 
 def bootstrap(estimate: Maximum, rows: Rows, replicates: int, kind: str, runner: Runner) -> Replicates:
-    replicates = check_count("replicates", replicates, _FEWEST_REPLICATES)
+    replicates = check_count("replicates", replicates, _FEWEST_REPLICATES, MAX_TASKS)
     if kind not in KINDS:
         raise InputError(f"There is no bootstrap of kind {kind!r}. Choose from {', '.join(map(repr, KINDS))}.")
     if kind == "parametric" and (design := estimate.spec.sampling_design):
@@ -125,7 +125,7 @@ def tidy(found: Replicates, level: float) -> pd.DataFrame:
 
 
 def bootstrap_test(pair: list[tuple[Maximum, Rows]], replicates: int, runner: Runner) -> ReplicatedTest:
-    replicates = check_count("replicates", replicates, _FEWEST_REPLICATES)
+    replicates = check_count("replicates", replicates, _FEWEST_REPLICATES, MAX_TASKS)
     compare(pair, ["one fit", "the other"])  # refuses likelihoods that do not compare
     (small, small_rows), (large, large_rows) = sorted(pair, key=lambda each: each[0].parameter_count)
     if not np.array_equal(with_responses_of(small_rows, large_rows).y, large_rows.y):

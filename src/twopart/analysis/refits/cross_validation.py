@@ -9,9 +9,10 @@ import pandas as pd
 
 from twopart.analysis.comparison import compare
 from twopart.analysis.refits.replicates import Failure, count_failures, refit, split
-from twopart.analysis.refits.running import MAX_TASKS, Runner, check_count, stream
+from twopart.analysis.refits.running import MAX_TASKS, Runner, stream
 from twopart.analysis.regressions import OCCURRENCE, Regressions
 from twopart.analysis.subjects import likelihood_of
+from twopart.checks import check_count
 from twopart.errors import FitError, InputError
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.estimate import Maximum

@@ -4,16 +4,16 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.intervals import critical_value
+from twopart.analysis.reference import NORMAL
 from twopart.analysis.refits.replicates import Failure, Truth, count_failures, planned, refit, simulated
-from twopart.analysis.refits.running import MAX_TASKS, Runner, check_count, stream
+from twopart.analysis.refits.running import MAX_TASKS, Runner, stream
 from twopart.analysis.refits.significance import Test
+from twopart.checks import check_count, check_share
 from twopart.errors import InputError
 from twopart.spec.rows import Rows
 
@@ -21,7 +21,7 @@ MAX_PLANNED_ROWS = 20_000_000
 
 
 @dataclass(frozen=True)
-class Design:
+class StudySize:
     subjects: int
     occasions: int | None  # None keeps each example subject's own
     missed: float
@@ -43,13 +43,7 @@ class Study:
     notes: tuple[str, ...]
 
 
-def check_share(name: str, value: Any, example: float, *, zero: bool = False) -> float:
-    if not isinstance(value, Real) or not (0 < float(value) < 1 or (zero and value == 0)):
-        raise InputError(f"{name} must be a share between 0 and 1, such as {example}, not {value!r}.")
-    return float(value)
-
-
-def make_grid(truth: Truth, rows: Rows, subjects: Any, occasions: Any, missed: Any) -> list[Design]:
+def make_grid(truth: Truth, rows: Rows, subjects: Any, occasions: Any, missed: Any) -> list[StudySize]:
     if occasions is not None and truth.spec.subject is None:
         raise InputError("occasions needs a model with subjects. Add (1 | id) to the formula, or leave it out.")
     if occasions is not None and truth.spec.wave:
@@ -60,7 +54,7 @@ def make_grid(truth: Truth, rows: Rows, subjects: Any, occasions: Any, missed: A
     sizes = {check_count("subjects", each, 2, MAX_PLANNED_ROWS) for each in _several("subjects", subjects)}
     lengths: list[int | None] = [None]
     if occasions is not None:
-        lengths = [*sorted({check_count("occasions", each, 1) for each in _several("occasions", occasions)})]
+        lengths = [*sorted({check_count("occasions", each, 1, MAX_TASKS) for each in _several("occasions", occasions)})]
     shares = {check_share("missed", each, 0.2, zero=True) for each in _several("missed", missed)}
     if (most := max(sizes) * (lengths[-1] or _mean_occasions(rows))) > MAX_PLANNED_ROWS:
         raise InputError(
@@ -69,7 +63,7 @@ def make_grid(truth: Truth, rows: Rows, subjects: Any, occasions: Any, missed: A
     if len(sizes) * len(lengths) * len(shares) > MAX_TASKS:
         raise InputError(f"The grid has more than {MAX_TASKS:,} designs. Use a coarser one.")
     combinations = itertools.product(sorted(shares), lengths, sorted(sizes))
-    return [Design(size, length, share) for share, length, size in combinations]
+    return [StudySize(size, length, share) for share, length, size in combinations]
 
 
 def _several(name: str, given: Any) -> list[Any]:
@@ -84,9 +78,9 @@ def _mean_occasions(rows: Rows) -> float:
 
 
 def power(
-    truth: Truth, rows: Rows, tests: list[Test], grid: list[Design], simulations: int, alpha: float, runner: Runner
+    truth: Truth, rows: Rows, tests: list[Test], grid: list[StudySize], simulations: int, alpha: float, runner: Runner
 ) -> Study:
-    alpha, simulations = check_share("alpha", alpha, 0.05), check_count("simulations", simulations, 1)
+    alpha, simulations = check_share("alpha", alpha, 0.05), check_count("simulations", simulations, 1, MAX_TASKS)
     if (count := simulations * len(grid)) > MAX_TASKS:
         raise InputError(
             f"{len(grid):,} designs of {simulations:,} simulations need {count:,} fits, and the limit is "
@@ -104,7 +98,7 @@ def power(
 
 
 def _p_values(
-    truth: Truth, rows: Rows, tests: list[Test], grid: list[Design], seed: int, number: int
+    truth: Truth, rows: Rows, tests: list[Test], grid: list[StudySize], seed: int, number: int
 ) -> list[float | Failure]:
     # The designs take turns, so that every batch costs about the same.
     design = grid[number % len(grid)]
@@ -119,7 +113,7 @@ def _p_values(
 
 def _rejections(p_values: list[float | Failure], alpha: float) -> dict[str, float]:
     """A study whose fit fails has found nothing, so it counts against the power. The interval is Wilson's."""
-    count, z = len(p_values), critical_value(0.95)
+    count, z = len(p_values), NORMAL.critical(0.95)
     tested = np.array([p for p in p_values if not isinstance(p, Failure)])
     share = float((tested < alpha).sum()) / count
     error = np.sqrt(share * (1 - share) / count)
@@ -128,7 +122,7 @@ def _rejections(p_values: list[float | Failure], alpha: float) -> dict[str, floa
     return {"power": share, "mc_error": error, "conf_low": low, "conf_high": high, "failed": count - len(tested)}
 
 
-def _notes(rows: Rows, grid: list[Design]) -> tuple[str, ...]:
+def _notes(rows: Rows, grid: list[StudySize]) -> tuple[str, ...]:
     counts, longest = np.bincount(rows.subject), max(design.occasions or 0 for design in grid)
     # Repeating a subject's only row changes nothing.
     if not (short := int(((counts > 1) & (counts < longest)).sum())):

@@ -3,17 +3,16 @@
 import math
 import multiprocessing
 import pickle
-import secrets
 import signal
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 
+from twopart.checks import chosen_seed
 from twopart.engine import threads
 from twopart.errors import FitError, InputError
 from twopart.progress import progress_bar
@@ -26,12 +25,6 @@ _WORTH_SHARING = 3.0
 # Each batch carries its own copy of the rows, and the bar moves only between batches.
 _SECONDS_IN_A_BATCH, _MOST_BATCHES = 0.3, 1000
 _IDLE_SECONDS = 60
-
-
-def check_count(name: str, value: Any, least: int, most: int = MAX_TASKS) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
-    return int(value)
 
 
 def stream(seed: int, *key: int) -> np.random.Generator:
@@ -47,7 +40,7 @@ class Runner:
 
     @classmethod
     def checked(cls, seed: Any, executor: Any, progress: bool | None) -> "Runner":
-        """From what a user gave. Without a seed one is drawn, so that any run can be repeated."""
+        """From what a user gave."""
         if hasattr(executor, "get_executor"):
             executor = executor.get_executor(pure=False)
         if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
@@ -55,9 +48,7 @@ class Runner:
                 f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}. Leave it out to "
                 "use every core, or set TWOPART_THREADS to use fewer."
             )
-        return cls(
-            secrets.randbits(32) if seed is None else check_count("seed", seed, 0, 2**63 - 1), executor, progress
-        )
+        return cls(chosen_seed(seed), executor, progress)
 
     def run(self, label: str, task: Callable[[int], T], count: int) -> list[T]:
         """`task(0)` to `task(count - 1)`, in that order."""

@@ -32,7 +32,7 @@ class Points:
     survey_weights: np.ndarray  # (subjects,)
 
 
-class Rule:
+class PointSet:
     """A number of points for each subject. What does not fit in memory is made again on every pass."""
 
     def __init__(self, first: Estimate, rows: Rows, outcome: Outcome, count: int) -> None:
@@ -125,8 +125,8 @@ class Regression:
         value = (survey * (highest + np.log(totals))).sum()
         return Terms(float(value), gradient, information, float(effective)), by_subject
 
-    def total(self, x: np.ndarray, rule: Rule) -> Terms:
-        batches = threads.in_turn(partial(self.terms, x), rule)
+    def total(self, x: np.ndarray, point_set: PointSet) -> Terms:
+        batches = threads.in_turn(partial(self.terms, x), point_set)
         return sum(batches, start=next(batches))
 
 

@@ -13,7 +13,7 @@ from twopart.estimation.estimate import Estimate
 from twopart.spec.columns import distinct_values
 from twopart.spec.expressions import function_name, names, parse, quote, walk
 from twopart.spec.formulas import parse_formula
-from twopart.spec.functions import level_name
+from twopart.spec.ids import match_ids
 from twopart.spec.layout import LOG_ZERO, effect_name
 from twopart.spec.learning import learn
 from twopart.spec.matrices import matrices
@@ -110,7 +110,7 @@ def _check_polynomial(expression: str, effects: dict[str, int]) -> None:
 def _by_subject(table: Table, columns: list[str], subject: str, rows: Rows) -> tuple[pd.DataFrame, int]:
     """A row for each subject of the first stage that the data have, under its id; and how many others they have."""
     given, ids = distinct_values(table[subject], subject)
-    known = rows.labels.map(level_name).get_indexer(ids.map(level_name))
+    known = match_ids(rows.labels, ids, subject)
     if not (known >= 0).any():
         raise InputError(f"No {subject} in the data is one that the model was fitted to. Check that column.")
     codes = np.append(known, -1)[given]

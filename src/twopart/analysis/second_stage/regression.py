@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.intervals import critical_value
-from twopart.analysis.second_stage.integral import Regression, Rule, Terms
+from twopart.analysis.reference import Reference
+from twopart.analysis.second_stage.integral import PointSet, Regression, Terms
 from twopart.analysis.second_stage.outcome import Outcome, read_outcome
 from twopart.analysis.subjects import STEP_FOR_EFFECTS, moved_values
 from twopart.engine import threads
 from twopart.errors import FitError, InputError
-from twopart.estimation.bases import Summary, orthonormal_basis
+from twopart.estimation.bases import Triangle, orthonormal_basis
 from twopart.estimation.estimate import Estimate
 from twopart.spec.expressions import names, parse
 from twopart.spec.rows import Rows
 from twopart.wording import counted, listed
 
 FAMILIES = ("linear", "logistic")
-# Each rule is checked against the one before it.
+# Each point set is checked against the one before it.
 _POINTS, _POINTS_FOR_DERIVATIVES = (128, 512, 2048, 8192), 32
 # In standard errors. Past this many subjects the limit grows as the errors shrink, and a note says what was reached.
 _LARGEST_SHIFT, _MANY_SUBJECTS = 0.1, 10_000
@@ -61,17 +61,17 @@ def second_stage(
             f"A logistic outcome must be 0 or 1, but {outcome.spec.response} is "
             f"{outcome.y[~np.isin(outcome.y, (0, 1))][0]:g} for some. Recode it, or use family='linear'."
         )
-    coarse = Rule(first, rows, outcome, _POINTS[0])
+    coarse = PointSet(first, rows, outcome, _POINTS[0])
     means = np.concatenate([np.einsum("sp,spc->sc", each.weights, each.design) for each in coarse])
     offsets = np.concatenate([(each.weights * each.offset).sum(axis=1) for each in coarse])
     regression, x = _start(outcome, means, offsets, family == "linear")
-    x, peak, shift, rule = _maximise_accurately(regression, x, coarse, first, rows, outcome)
+    x, peak, shift, point_set = _maximise_accurately(regression, x, coarse, first, rows, outcome)
 
     # Given the diaries, this stage's score has mean zero, so the two stages' errors are uncorrelated and add up.
     own = np.linalg.inv(peak.information)
-    moves = own @ _gradient_changes(regression, x, Rule(first, rows, outcome, _POINTS_FOR_DERIVATIVES), first)
+    moves = own @ _gradient_changes(regression, x, PointSet(first, rows, outcome, _POINTS_FOR_DERIVATIVES), first)
     if first.spec.sampling_design:
-        own = own @ _score_covariance(regression, x, rule, outcome) @ own
+        own = own @ _score_covariance(regression, x, point_set, outcome) @ own
     size, transform = len(regression.transform), regression.transform
     return Stage(
         first=first,
@@ -93,7 +93,7 @@ def _start(outcome: Outcome, means: np.ndarray, offsets: np.ndarray, linear: boo
     count, size = means.shape
     if count < size + 2:
         raise InputError(f"{counted(count, 'subject')} are too few for {counted(size, 'coefficient')}. Use fewer.")
-    basis = orthonormal_basis(Summary(size).add(means))
+    basis = orthonormal_basis(Triangle(size).add(means))
     if basis.aliases:
         raise InputError(
             f"{listed([outcome.design.columns[j] for j in basis.aliases])} cannot be told from the terms before it, "
@@ -110,21 +110,21 @@ def _start(outcome: Outcome, means: np.ndarray, offsets: np.ndarray, linear: boo
 
 
 def _maximise_accurately(
-    regression: Regression, x: np.ndarray, coarse: Rule, first: Estimate, rows: Rows, outcome: Outcome
-) -> tuple[np.ndarray, Terms, float, Rule]:
-    """The maximum, how far from it the coarser rule's lies in standard errors, and the rule that found it."""
+    regression: Regression, x: np.ndarray, coarse: PointSet, first: Estimate, rows: Rows, outcome: Outcome
+) -> tuple[np.ndarray, Terms, float, PointSet]:
+    """The maximum, how far from it the coarser set's lies in standard errors, and the set that found it."""
     allowed = _LARGEST_SHIFT * math.sqrt(max(len(outcome.y) / _MANY_SUBJECTS, 1))
     for count in _POINTS[1:]:
-        rule = Rule(first, rows, outcome, count)
-        x, peak = _maximise(regression, x, rule)
+        point_set = PointSet(first, rows, outcome, count)
+        x, peak = _maximise(regression, x, point_set)
         if np.linalg.eigvalsh(peak.information)[0] < _FLAT:
             break
         change = regression.total(x, coarse).gradient - peak.gradient
         settled, shift = (math.sqrt(each @ np.linalg.solve(peak.information, each)) for each in (peak.gradient, change))
         enough = peak.effective_points >= _FEWEST_EFFECTIVE_POINTS * len(outcome.y)
         if settled < 1e-3 and enough and (shift <= allowed or count == _POINTS[-1]):
-            return x, peak, shift, rule
-        coarse = rule
+            return x, peak, shift, point_set
+        coarse = point_set
     limit = "its residual variance goes to zero" if regression.linear else "some coefficients go to infinity"
     raise FitError(
         f"The second stage has no usable maximum: the terms seem to determine {outcome.spec.response}, so {limit}. "
@@ -132,12 +132,12 @@ def _maximise_accurately(
     )
 
 
-def _maximise(regression: Regression, start: np.ndarray, rule: Rule) -> tuple[np.ndarray, Terms]:
+def _maximise(regression: Regression, start: np.ndarray, point_set: PointSet) -> tuple[np.ndarray, Terms]:
     from scipy.optimize import minimize
 
     @lru_cache(maxsize=2)
     def at(x: tuple[float, ...]) -> Terms:
-        return regression.total(np.array(x), rule)
+        return regression.total(np.array(x), point_set)
 
     found = minimize(
         lambda x: -at(tuple(x)).value,
@@ -150,19 +150,19 @@ def _maximise(regression: Regression, start: np.ndarray, rule: Rule) -> tuple[np
     return found.x, at(tuple(found.x))
 
 
-def _score_covariance(regression: Regression, x: np.ndarray, rule: Rule, outcome: Outcome) -> np.ndarray:
+def _score_covariance(regression: Regression, x: np.ndarray, point_set: PointSet, outcome: Outcome) -> np.ndarray:
     """A sandwich's filling, by cluster."""
-    scores = np.concatenate([regression.with_scores(x, points)[1] for points in rule])
+    scores = np.concatenate([regression.with_scores(x, points)[1] for points in point_set])
     sums = pd.DataFrame(scores).groupby(outcome.clusters).sum().to_numpy()
     if len(sums) <= len(x):
         raise InputError(f"{counted(len(sums), 'cluster')} are too few for the errors of these coefficients.")
     return sums.T @ sums * len(sums) / (len(sums) - 1)
 
 
-def _gradient_changes(regression: Regression, x: np.ndarray, rule: Rule, first: Estimate) -> np.ndarray:
+def _gradient_changes(regression: Regression, x: np.ndarray, point_set: PointSet, first: Estimate) -> np.ndarray:
     """(parameters, axes): how the gradient changes for one standard error along each axis of the first stage."""
     moved = moved_values(first)
-    found = list(threads.in_turn(lambda points: regression.terms(x, points).gradient, rule.at(moved)))
+    found = list(threads.in_turn(lambda points: regression.terms(x, points).gradient, point_set.at(moved)))
     gradients = np.reshape(found, (-1, len(moved), len(x))).sum(axis=0)
     return (gradients[1:] - gradients[0]).T / STEP_FOR_EFFECTS
 
@@ -201,13 +201,14 @@ def _dependent_covariates(outcome: Outcome, means: np.ndarray) -> list[str]:
 
 def tidy(stage: Stage, level: float) -> pd.DataFrame:
     errors = np.sqrt(np.diag(stage.covariance))
-    reach, statistic = critical_value(level) * errors, stage.values / errors
+    reference = Reference.of(stage.first)
+    reach, statistic = reference.critical(level) * errors, stage.values / errors
     columns = {
         "term": stage.terms,
         "estimate": stage.values,
         "std_error": errors,
         "statistic": statistic,
-        "p_value": [math.erfc(abs(z) / math.sqrt(2)) for z in statistic],
+        "p_value": reference.p_values(statistic),
         "conf_low": stage.values - reach,
         "conf_high": stage.values + reach,
     }

@@ -20,9 +20,11 @@ _STEP_SIZE, _ACCEPTANCE = nuts.STATISTICS.index("step_size"), nuts.STATISTICS.in
 # Warm-up draws of all chains together. It ends early once the longest step is accepted.
 _WINDOWS = (120, 400, 800)
 _LAST_WINDOW = 300
+# Below this cost an evaluation is mostly Python, and chains side by side would only fight over the GIL.
+_COST_WORTH_THREADS = 12_000
 
 
-class Runner:
+class Sampler:
     def __init__(
         self,
         density: Density,
@@ -52,6 +54,7 @@ class Runner:
     def run(self, draws: int, *, adapt: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """(chains, draws, coordinates) and (chains, draws, statistics), from where the chains last stopped."""
         stop, cores = threading.Event(), threads.available_threads()
+        worth_threads = self.density.likelihood.cost > _COST_WORTH_THREADS
 
         def density(x: np.ndarray) -> Evaluation:
             if stop.is_set():
@@ -65,7 +68,7 @@ class Runner:
                     density, self.whitening, start, random, draws, self._step_size, target, self._on_draw
                 )
 
-        with ThreadPoolExecutor(min(len(self._ends), cores)) as pool:
+        with ThreadPoolExecutor(min(len(self._ends), cores) if worth_threads else 1) as pool:
             try:
                 futures = [pool.submit(run_one, *each) for each in zip(self._ends, self._randoms, strict=True)]
                 # Waiting in short spells lets Ctrl-C through on every platform.

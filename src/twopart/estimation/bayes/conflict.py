@@ -43,7 +43,7 @@ def refuse_conflict(chunks: Chunks, earlier: Estimate, discount: float) -> None:
         whitening = np.linalg.inv(np.asarray(np.linalg.qr(errors.T, mode="r")).T)
         # How much of the distance each parameter alone would explain, in standard errors.
         surprises = np.abs(whitening @ gap @ whitening) / np.linalg.norm(whitening, axis=0)
-        size = np.linalg.norm(problem.summaries[name].columns[:, here - span.start] @ gap)
+        size = np.linalg.norm(problem.triangles[name].columns[:, here - span.start] @ gap)
         gross = size > _GROSS_GAPS.get(name, _GROSS_GAP_ELSEWHERE) * (problem.amount_unit if name == "amount" else 1.0)
         own_errors, earlier_errors = (np.linalg.norm(each, axis=1) for each in (root[here], earlier_root[there]))
         too_precise = own_errors > _GROSS_PRECISION * math.sqrt(larger) * earlier_errors

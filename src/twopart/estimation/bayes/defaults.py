@@ -51,12 +51,12 @@ def coefficient_priors(problem: Problem, name: str, wanted: np.ndarray) -> list[
 
     A between model's level is left to the prior of its SD.
     """
-    columns, between = problem.summaries[name].columns, name.startswith("between")
+    columns, between = problem.triangles[name].columns, name.startswith("between")
     constant = problem.bases[name].constant
-    means = problem.summaries[name].ones @ columns
+    means = problem.triangles[name].ones @ columns
     found, varying, level = [], wanted.copy(), _level(problem, name)
     # The constant is among the wanted columns, as an intercept or as a full set of indicators.
-    has_level = np.allclose(columns @ constant, problem.summaries[name].ones, atol=1e-6)
+    has_level = np.allclose(columns @ constant, problem.triangles[name].ones, atol=1e-6)
     if has_level and wanted[constant != 0].all():
         if not between:
             found.append((means, level))
@@ -95,7 +95,7 @@ def describe_coefficients(
     suffix = AT_THE_MEANS * bool(rows[:, ~slopes & ~problem.aliased[problem.layout.slices[name]]].any())
     if len(rows) < slopes.sum():
         # The indicators of a between model, whose common level has the SD's prior.
-        rows = np.vstack([rows, (problem.summaries[name].ones @ problem.summaries[name].columns) * levels])
+        rows = np.vstack([rows, (problem.triangles[name].ones @ problem.triangles[name].columns) * levels])
         suffix = " as a difference from the groups' average"
     sizes = np.linalg.norm(rows[:, slopes], axis=0)
     inverse = (np.linalg.inv(rows[:, slopes] / sizes) / sizes[:, None])[:, : len(without)]

@@ -1,17 +1,15 @@
 """Bayes, from a specification and its rows to draws that have converged, or that say why not."""
 
 import math
-import secrets
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from twopart.checks import check_count, chosen_seed
 from twopart.engine import threads
-from twopart.errors import InputError
 from twopart.estimation.bayes import convergence, notes, nuts, quadrature, sandwich
-from twopart.estimation.bayes.chains import Runner
+from twopart.estimation.bayes.chains import Sampler
 from twopart.estimation.bayes.choosing_priors import choose_prior
 from twopart.estimation.bayes.conflict import refuse_conflict
 from twopart.estimation.bayes.density import Density, find_mode
@@ -23,7 +21,7 @@ from twopart.estimation.identification import check_identified
 from twopart.estimation.notes import alias_notes
 from twopart.estimation.problem import make_problem
 from twopart.limits import MAX_CHAINS, MAX_DRAWS
-from twopart.progress import Bar, progress_bar
+from twopart.progress import ProgressBar, progress_bar
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
@@ -43,15 +41,12 @@ class Settings:
     progress: bool | None = None
 
     def __post_init__(self) -> None:
-        ranges = {"draws": (8, MAX_DRAWS), "chains": (1, MAX_CHAINS), "seed": (0, 2**63 - 1)}
-        ranges |= {"max_draws": (self.draws, MAX_DRAWS)} | ({} if self.min_ess == "paper" else {"min_ess": (1, 10**7)})
-        for name, (least, most) in ranges.items():
-            value = getattr(self, name)
-            if value is None and name not in ("draws", "chains"):
-                continue
-            if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-                other = ', or "paper"' * (name == "min_ess")
-                raise InputError(f"{name} must be a whole number from {least:,} to {most:,}{other}, not {value!r}.")
+        check_count("draws", self.draws, 8, MAX_DRAWS)
+        check_count("chains", self.chains, 1, MAX_CHAINS)
+        if self.max_draws is not None:
+            check_count("max_draws", self.max_draws, self.draws, MAX_DRAWS)
+        if self.min_ess not in (None, "paper"):
+            check_count("min_ess", self.min_ess, 1, 10**7, ', or "paper"')
 
     def least_ess(self, parameters: int) -> int:
         asked = convergence.minimum_ess(parameters) if self.min_ess == "paper" else int(self.min_ess or 0)
@@ -63,13 +58,12 @@ class Settings:
 
 @threads.serial_blas()
 def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> Chains:
-    chunks = Chunks(spec, rows)
+    seed, chunks = chosen_seed(settings.seed), Chunks(spec, rows)
     check_identified(chunks)
     problem = make_problem(chunks, separate=False)
     prior, words, prior_notes = choose_prior(problem, priors)
     if isinstance(priors, Earlier):
         refuse_conflict(chunks, priors.result, priors.discount)
-    seed = secrets.randbits(32) if settings.seed is None else int(settings.seed)
     with progress_bar("sampling", 0, settings.progress) as bar:
         run = _Run(Density(prior), settings, seed, bar)
         complaints = run.until_converged()
@@ -97,7 +91,7 @@ def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> 
 class _Run:
     """Warms the chains up, and then mends or lengthens them until nothing is wrong or nothing is left to try."""
 
-    def __init__(self, density: Density, settings: Settings, seed: int, bar: Bar) -> None:
+    def __init__(self, density: Density, settings: Settings, seed: int, bar: ProgressBar) -> None:
         self._density, self._problem, self._settings = density, density.space.problem, settings
         self._least_ess = settings.least_ess(int((~self._problem.aliased).sum()))
         self._acceptances, self._refinements, self._retunings = list(_STRICTER_ACCEPTANCES), _REFINEMENTS, _RETUNINGS
@@ -112,9 +106,9 @@ class _Run:
         mode, covariance = find_mode(density, self._quadrature.budget, watch)
         self._bar, adjusted = bar, self._problem.spec.clustered
         self._widening = sandwich.widening(density, mode, covariance) if adjusted else None
-        self._runner = Runner(density, mode, covariance, settings.chains, seed, on_draw, bar.extend)
-        self._quadrature.tighten(self._runner.warm_up(), self._runner.whitening.centre)
-        self._keep(*self._runner.run(settings.draws))
+        self._sampler = Sampler(density, mode, covariance, settings.chains, seed, on_draw, bar.extend)
+        self._quadrature.tighten(self._sampler.warm_up(), self._sampler.whitening.centre)
+        self._keep(*self._sampler.run(settings.draws))
 
     @property
     def length(self) -> int:
@@ -122,7 +116,7 @@ class _Run:
 
     @property
     def warmup(self) -> int:
-        return self._runner.warmup
+        return self._sampler.warmup
 
     def statistics(self) -> dict[str, np.ndarray]:
         recorded = {name: self._statistics[..., k] for k, name in enumerate(nuts.STATISTICS)}
@@ -133,7 +127,7 @@ class _Run:
         while True:
             if self._mend():
                 # A cure changes the chains' rules, so the draws so far only serve as warm-up.
-                self._runner.warmup += self.length
+                self._sampler.warmup += self.length
                 self._keep(*self._draw(self._settings.draws))
                 continue
             names, sampled = self._problem.layout.names, ~self._problem.aliased
@@ -146,7 +140,7 @@ class _Run:
 
     def _draw(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
         self._bar.extend(draws * self._settings.chains)
-        return self._runner.run(draws)
+        return self._sampler.run(draws)
 
     def _keep(self, points: np.ndarray, statistics: np.ndarray) -> None:
         self._points, self._statistics = points, statistics
@@ -170,16 +164,16 @@ class _Run:
         """Try a cure for what more draws would not put right. Returns whether there was one to try."""
         if self._is_coarse() and self._refinements:
             self._refinements -= 1
-            self._quadrature.tighten(self._pooled, self._runner.whitening.centre)
+            self._quadrature.tighten(self._pooled, self._sampler.whitening.centre)
             return True
         if self._diverges() and self._acceptances:
-            self._runner.target_acceptance = self._acceptances.pop(0)
+            self._sampler.target_acceptance = self._acceptances.pop(0)
         elif self._is_slow() and self._retunings:
             self._retunings -= 1
         else:
             return False
-        self._runner.rewhiten(self._pooled)
-        self._runner.tune_step()
+        self._sampler.rewhiten(self._pooled)
+        self._sampler.tune_step()
         return True
 
     def _incurable(self) -> list[str]:

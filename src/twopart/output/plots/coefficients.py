@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from twopart.analysis.intervals import check_level
+from twopart.checks import check_level
 from twopart.estimation.estimate import Chains, Estimate, Status
 from twopart.output import phrases, quantities
 from twopart.output.cells import cells_of, checked_labels

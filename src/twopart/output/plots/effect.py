@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from twopart.analysis.batches import chosen_rows, covariates
-from twopart.analysis.intervals import check_level
 from twopart.analysis.margins import margins
+from twopart.analysis.request import Request
 from twopart.analysis.scenarios import At, By, check_covariate, checked_values, settings
+from twopart.checks import check_level
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
 from twopart.output.phrases import capped_at, interval_name
@@ -76,7 +77,7 @@ def draw(
     grid = {**(at or {}), name: values}
     for panel, kind in zip(axes, kinds, strict=True):
         smeared = smearing and (measure is not None or kind != "probability")
-        table = margins(estimate, rows, data, grid, by, kind, scope, q, level, smeared)
+        table = margins(estimate, rows, data, grid, by, Request(kind, scope, q, level, smeared))
         lines = _lines(table, list(grid), name)
         handles = [_line(panel, k, len(lines), line, values, curve) for k, line in enumerate(lines.values())]
         if all(np.isnan(line[0]).all() for line in lines.values()):

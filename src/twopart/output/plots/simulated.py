@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from twopart.analysis.batches import require_rows
-from twopart.analysis.intervals import check_level
 from twopart.analysis.simulation import Seed, generator, simulate
 from twopart.analysis.uncertainty import thinned
+from twopart.checks import check_level
 from twopart.engine.families import get_family
 from twopart.estimation.estimate import Chains, Estimate
 from twopart.output.numbers import exact_percent
