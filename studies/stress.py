@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -29,7 +29,7 @@ class Outcome:
     verdict: str
     detail: str = ""
     seconds: float = 0.0
-    error_gap: float = np.nan  # the largest relative error of a standard error
+    error_gaps: dict[str, float] = field(default_factory=dict)  # the largest relative error of a standard error
 
     @property
     def passed(self) -> bool:
@@ -141,6 +141,12 @@ def finer_errors(model: tp.Model) -> np.ndarray:
     return np.linalg.norm(root, axis=1)
 
 
+def _kinds(table: pd.DataFrame) -> np.ndarray:
+    """Where the data say little about a variance, the curvature changes within the estimate's own tolerance."""
+    vague = table.std_error > np.where(table.part == "correlation", 0.25, 1.0)
+    return np.select([table.part.isin(PARTS), vague], ["coefficients", "vague variances"], "other variances")
+
+
 def judge(seed: int, weak: bool = False) -> Outcome:
     scenario, data = draw_case(seed, weak)
     started = time.process_time()
@@ -160,11 +166,11 @@ def judge(seed: int, weak: bool = False) -> Outcome:
             return Outcome(seed, f"below {name}", f"by {value - fit.llf:.3g}", seconds)
     if not np.isfinite(table.std_error[table.status == "free"]).all():
         return Outcome(seed, "without standard errors", seconds=seconds)
-    gap = (table.std_error / finer_errors(model) - 1).abs().max()
+    gaps = (table.std_error / finer_errors(model) - 1).abs().groupby(_kinds(table)).max().to_dict()
     kind = "with separation" if (table.status == "infinite").any() else "inside the parameter space"
     if any(note.startswith("Boundary") for note in fit.notes):
         kind = "on a declared boundary"
-    return Outcome(seed, f"converged {kind}", " ".join(fit.notes), seconds, gap)
+    return Outcome(seed, f"converged {kind}", " ".join(fit.notes), seconds, gaps)
 
 
 def run(models: int = 1000, first_seed: int = 0, weak: bool = False) -> None:
@@ -180,12 +186,11 @@ def run(models: int = 1000, first_seed: int = 0, weak: bool = False) -> None:
     for seed in range(first_seed, first_seed + models):
         outcome = judge(seed, weak)
         verdicts[outcome.verdict] += 1
-        gaps[seed] = outcome.error_gap
+        gaps[seed] = outcome.error_gaps
         if not outcome.passed:
             print(f"seed {outcome.seed}: {outcome.verdict} {outcome.detail}", flush=True)
     print(pd.Series(verdicts, name="Models").rename_axis("Outcome").sort_index().to_markdown())
-    found = pd.Series(gaps).dropna().sort_values(ascending=False)
-    worst = ", ".join(f"{gap:.1%} (seed {seed})" for seed, gap in found.head(5).items())
-    print(
-        f"Standard errors within 1% of finer ones: {(found < 0.01).sum()} of {len(found)}. Worst: {worst}."
-    )
+    found = pd.DataFrame(gaps).T
+    columns = {"Models": found.count(), "Within 1%": (found < 0.01).sum(), "Seed of the worst": found.idxmax()}
+    table = pd.DataFrame(columns).assign(Worst=found.max().map("{:.1%}".format))
+    print("", table.rename_axis("Standard errors of").to_markdown(), sep="\n")

@@ -17,7 +17,6 @@ _MOST_TIGHTENINGS = 5
 _SQUARED_DISTANCE = 2e-5
 # From this near, one Newton step lands within 0.001 SE, and the information changes by far less than 1%.
 _LAST_SQUARED_STEP = 2e-4
-_SAME_PLACE = 1e-3
 # The subjects' absolute errors may sum to this share of the promised error of their total.
 _BUDGET_SHARE = 0.6
 # A search that needs this much work is going nowhere. Counting work rather than time keeps results reproducible.
@@ -79,20 +78,12 @@ def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = 
             )
     peak = _finish(objective, position)
     while (boundary := nearest_boundary(coordinates, peak.x, peak.free, peak.information)) is not None:
-        (x, free), kept = boundary, boundary[1][peak.free]
-        information = peak.information[np.ix_(kept, kept)]
-        if _is_there(peak, x):
-            peak = replace(peak, x=x, free=free, information=information)
-        else:
-            objective = Restricted(coordinates, x, free)
-            peak = _finish(objective, Position(x[free], objective(x[free]), climbing.safe_inverse(information)))
+        objective = Restricted(coordinates, *boundary)
+        kept = objective.free[peak.free]
+        covariance = climbing.safe_inverse(peak.information[np.ix_(kept, kept)])
+        part = boundary[0][objective.free]
+        peak = _finish(objective, Position(part, objective(part), covariance))
     return peak
-
-
-def _is_there(peak: Peak, x: np.ndarray) -> bool:
-    """The search often ends on a boundary by itself, and the information there is then known already."""
-    move = (x - peak.x)[peak.free]
-    return np.abs(move).max() < _SAME_PLACE and abs(move @ peak.information @ move) < _SQUARED_DISTANCE
 
 
 def _within_reach(coordinates: Coordinates, x: np.ndarray, free: np.ndarray) -> np.ndarray:
