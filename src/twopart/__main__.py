@@ -1,5 +1,5 @@
 import sys
 
-from twopart.cli import main
+from twopart.cli import program
 
-sys.exit(main())
+sys.exit(program())

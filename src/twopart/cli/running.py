@@ -1,5 +1,6 @@
 """Run a command, and turn every way that it can end into one message and an exit status."""
 
+import gc
 import os
 import sys
 import warnings
@@ -9,6 +10,15 @@ from twopart.cli.console import discard, tell, tolerate_any_encoding
 from twopart.errors import FitError, InputError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
+
+def program() -> int:
+    """`main`, in a process of its own. Garbage collection during imports and at exit is a quarter of a short run."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
