@@ -113,10 +113,10 @@ class Model:
         from twopart.posterior import Posterior
 
         settings = sampling.Settings(draws, chains, seed, min_ess, max_draws, progress)
-        estimate = sampling.sample(self._spec, self._rows, _unwrapped(priors), settings)
+        estimate, subject_loglike = sampling.sample(self._spec, self._rows, _unwrapped(priors), settings)
         if not estimate.converged:
             warnings.warn(estimate.notes[0], stacklevel=2)
-        return Posterior(estimate, self._rows)
+        return Posterior(estimate, self._rows, subject_loglike)
 
     def prior_predictive(self, draws: int = 200, seed: int | None = None, priors: Any = None) -> pd.DataFrame:
         """Responses simulated from the priors alone: a row for each row used, and a column for each draw."""

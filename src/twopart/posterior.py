@@ -10,10 +10,15 @@ from twopart.analysis import loo, posterior
 from twopart.analysis.uncertainty import highest_density
 from twopart.estimation.estimate import Chains
 from twopart.results import Result
+from twopart.spec.rows import Rows
 
 
 class Posterior(Result[Chains]):
     """Draws from the posterior of the population parameters. `params` are their means."""
+
+    def __init__(self, estimate: Chains, rows: Rows | None, subject_loglike: np.ndarray | None = None) -> None:
+        super().__init__(estimate, rows)
+        self._subject_loglike = subject_loglike
 
     @property
     def draws(self) -> pd.DataFrame:
@@ -56,7 +61,7 @@ class Posterior(Result[Chains]):
     def loo(self) -> loo.Loo:
         """Leave-one-subject-out cross-validation."""
         loo.refuse_clustered(self._estimate)
-        return loo.leave_one_out(self._to_save(), self._rows)
+        return loo.leave_one_out(self._completed(), self._rows)
 
     def to_arviz(self) -> Any:
         """The draws, the sampler's statistics and each subject's log-likelihood, for ArviZ's functions.
@@ -68,10 +73,12 @@ class Posterior(Result[Chains]):
         if self._estimate.spec.clustered:
             return to_arviz(self._estimate, pd.Index([]), None)
         rows = self._need_rows("to_arviz()")
-        return to_arviz(self._estimate, rows.labels, loo.subject_loglike(self._estimate, rows))
+        return to_arviz(self._estimate, rows.labels, loo.subject_loglike(self._estimate, rows, self._subject_loglike))
 
-    def _to_save(self) -> Chains:
+    def _completed(self) -> Chains:
         """With what LOO needs without the rows, which also tells `with_data` whether it has the right ones."""
         if self._estimate.left_out is None and self._rows is not None:
-            self._estimate = replace(self._estimate, left_out=loo.left_out(self._estimate, self._rows))
+            self._estimate = replace(
+                self._estimate, left_out=loo.left_out(self._estimate, self._rows, self._subject_loglike)
+            )
         return self._estimate

@@ -235,15 +235,16 @@ class Result(Generic[E]):
         from twopart.files.saving import save
 
         kept = self._need_rows("save(rows=True)") if rows else None
-        save(self._to_save(), kept, path)
+        save(self._completed(), kept, path)
 
     def with_data(self, data: Any) -> Self:
         """This result with the data that it was fitted to, which a loaded one lacks."""
         from twopart.analysis.reattaching import reattach
 
-        return type(self)(self._estimate, reattach(self._to_save(), data))
+        return type(self)(self._estimate, reattach(self._completed(), data))
 
-    def _to_save(self) -> E:
+    def _completed(self) -> E:
+        """The estimate, with whatever is added to it only when needed."""
         return self._estimate
 
     def _need_rows(self, purpose: str) -> Rows:

@@ -135,3 +135,18 @@ def test_loo_survives_saving_without_the_rows(posterior, tmp_path):
     assert loaded.loo().elpd == posterior.loo().elpd
     with pytest.raises(tp.InputError, match="with_data"):
         loaded.to_arviz()
+
+
+@pytest.mark.parametrize("most_kept", [10**7, 4 * 100 * 40, 0])
+def test_the_log_likelihoods_kept_while_sampling_are_those_of_the_draws(monkeypatch, most_kept):
+    """The middle limit is passed when the chains go on."""
+    monkeypatch.setattr("twopart.estimation.bayes.sampling._MOST_LOGLIKES_KEPT", most_kept)
+    model = tp.Model("hours ~ weekend + (1 | id)", tp.datasets.leisure(40))
+    posterior = model.sample(100, seed=1, min_ess=900)
+    assert (posterior._subject_loglike is None) == (most_kept < 10**7)
+    (kept,) = posterior.to_arviz().log_likelihood.data_vars.values()
+    totals = kept.to_numpy().sum(axis=-1).ravel()
+    for draw in (0, 150, len(totals) - 1):
+        assert totals[draw] == pytest.approx(model.loglike(posterior.draws.iloc[draw]), abs=0.05)
+    again = tp.Posterior(posterior._estimate, posterior._rows)
+    np.testing.assert_allclose(posterior.loo().pointwise, again.loo().pointwise, atol=0.005)

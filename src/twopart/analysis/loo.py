@@ -10,13 +10,12 @@ from twopart.analysis.batches import spans
 from twopart.analysis.subjects import subject_batches
 from twopart.engine import threads
 from twopart.errors import InputError
+from twopart.estimation.bayes.quadrature import first_budget
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.estimate import Chains
 from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.rows import Rows
 
-# Summed over subjects, this is about the Monte Carlo error of the elpd.
-ERROR_FOR_A_SUBJECT = 1e-4
 _DRAWS_IN_A_TASK = 50
 
 
@@ -41,9 +40,9 @@ class Loo:
         )
 
 
-def _loglike(estimate: Chains, rows: Rows) -> np.ndarray:
+def _loglike(estimate: Chains, rows: Rows, budget_for_each: float) -> np.ndarray:
     likelihood = UserLikelihood(Chunks(estimate.spec, rows))
-    likelihood.refine(likelihood.parameters(estimate.values), ERROR_FOR_A_SUBJECT * likelihood.subjects)
+    likelihood.refine(likelihood.parameters(estimate.values), budget_for_each * likelihood.subjects)
 
     def at(draws: np.ndarray) -> list[np.ndarray]:
         return [likelihood.by_subject(likelihood.parameters(values))[:, -1].copy() for values in draws]
@@ -52,20 +51,23 @@ def _loglike(estimate: Chains, rows: Rows) -> np.ndarray:
     return np.concatenate(list(found)).reshape(*estimate.draws.shape[:2], -1)
 
 
-def _batches(estimate: Chains, rows: Rows) -> Iterator[np.ndarray]:
-    return (_loglike(estimate, batch) for _, batch in subject_batches(rows, np.arange(len(rows.labels))))
+def _batches(estimate: Chains, rows: Rows, known: np.ndarray | None) -> Iterator[np.ndarray]:
+    """They are `known` if sampling kept them."""
+    subjects = len(rows.labels)
+    for span, batch in subject_batches(rows, np.arange(subjects)):
+        yield _loglike(estimate, batch, first_budget(subjects) / subjects) if known is None else known[..., span]
 
 
-def subject_loglike(estimate: Chains, rows: Rows) -> np.ndarray:
+def subject_loglike(estimate: Chains, rows: Rows, known: np.ndarray | None = None) -> np.ndarray:
     """(chains, draws, subjects), with each subject's random effects integrated out."""
-    return np.concatenate(list(_batches(estimate, rows)), axis=-1)
+    return np.concatenate(list(_batches(estimate, rows, known)), axis=-1)
 
 
-def left_out(estimate: Chains, rows: Rows) -> np.ndarray:
+def left_out(estimate: Chains, rows: Rows, known: np.ndarray | None = None) -> np.ndarray:
     """What `Chains.left_out` holds."""
     from arviz_stats.base import array_stats
 
-    return np.concatenate([np.column_stack(array_stats.loo(each, 0, 1)) for each in _batches(estimate, rows)])
+    return np.concatenate([np.column_stack(array_stats.loo(each, 0, 1)) for each in _batches(estimate, rows, known)])
 
 
 def refuse_clustered(estimate: Chains) -> None:

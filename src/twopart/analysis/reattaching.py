@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from twopart.analysis.loo import ERROR_FOR_A_SUBJECT, left_out
+from twopart.analysis.loo import left_out
 from twopart.engine import threads
 from twopart.errors import InputError
+from twopart.estimation.bayes.quadrature import first_budget
 from twopart.estimation.chunks import Chunk, Chunks
 from twopart.estimation.estimate import Chains, Estimate, Maximum, describe_sample
 from twopart.estimation.likelihood import UserLikelihood, error_allowed
@@ -80,7 +81,7 @@ def _has_saved_likelihood(estimate: Estimate, rows: Rows) -> bool:
         return True
     # These sums are the subjects' log mean likelihoods. Sorted, since ids read as text come in another order.
     saved, found = (np.sort(each[:, 0] + each[:, 2]) for each in (estimate.left_out, left_out(estimate, rows)))
-    return bool(np.abs(found - saved).sum() <= tolerance + _ERRORS * error + 2 * ERROR_FOR_A_SUBJECT * len(saved))
+    return bool(np.abs(found - saved).sum() <= tolerance + _ERRORS * error + _ERRORS * first_budget(len(saved)))
 
 
 def _loglike(estimate: Estimate, rows: Rows, values: np.ndarray, budget: float) -> tuple[float, float]:

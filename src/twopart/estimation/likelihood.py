@@ -23,6 +23,7 @@ class Evaluation:
     value: float
     gradient: np.ndarray
     outer: np.ndarray | None = None  # the weighted sum of the subjects' scores' outer products
+    by_subject: np.ndarray | None = None  # each one's share of the log-likelihood, without its weight
 
 
 def error_allowed(spec: Specification, subjects: int) -> float:
@@ -65,16 +66,18 @@ class Likelihood:
     def rules(self, rules: Shards[Rule]) -> None:
         self._rules, self.cost = rules, rules.total(lambda rule: float(rule.costs.sum()))
 
-    def evaluate(self, parameters: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
+    def evaluate(
+        self, parameters: np.ndarray, *, outer: bool = False, finer: bool = False, by_subject: bool = False
+    ) -> Evaluation:
         """`finer` uses one more level of nodes in every direction, for this evaluation only."""
         self.evaluations += 1
-        (total, products), *rest = self._pieces.map(
-            Piece.evaluate, self._rules, parameters, self._mean_weight, outer, finer
-        )
-        for more, more_products in rest:
+        found = self._pieces.map(Piece.evaluate, self._rules, parameters, self._mean_weight, outer, finer, by_subject)
+        total, products, _ = found[0]
+        for more, more_products, _ in found[1:]:
             with np.errstate(all="ignore"):
                 total, products = total + more, None if products is None else products + more_products
-        return Evaluation(float(total[-1]) if np.isfinite(total).all() else -np.inf, total[:-1], products)
+        shares = np.concatenate([each[2] for each in found]) if by_subject else None
+        return Evaluation(float(total[-1]) if np.isfinite(total).all() else -np.inf, total[:-1], products, shares)
 
     def by_subject(self, parameters: np.ndarray) -> np.ndarray:
         """(subjects, parameters + 1): each subject's score, then its log-likelihood, without its weight."""

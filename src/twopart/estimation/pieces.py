@@ -37,18 +37,19 @@ class Piece:
         return np.array([block.subjects, block.waves, weight, block.first_rule().costs.sum()])
 
     def evaluate(
-        self, rule: Rule, parameters: np.ndarray, mean_weight: float, outer: bool, finer: bool
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The gradient followed by the value; and with `outer`, the scores' outer products."""
+        self, rule: Rule, parameters: np.ndarray, mean_weight: float, outer: bool, finer: bool, by_subject: bool
+    ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """The gradient followed by the value; and as asked, the scores' outer products and the subjects' values."""
         block, weights = self.block, None if self._weights is None else self._weights / mean_weight
         with np.errstate(all="ignore"):
             scores = block.scores(parameters, refinement.finer(block, rule) if finer else rule)[0]
             weighted = scores if weights is None else scores * block.packing.pack(weights)[:, None]
             total = weighted.sum(axis=0).sum(axis=1)
+            values = block.packing.by_subject(scores[:, -1:])[:, 0] if by_subject else np.empty(0)
             if not outer:
-                return total, None
+                return total, None, values
             flat = block.packing.by_subject(scores[:, :-1])
-            return total, flat.T @ (flat if weights is None else flat * weights[:, None])
+            return total, flat.T @ (flat if weights is None else flat * weights[:, None]), values
 
     def by_subject(self, rule: Rule, parameters: np.ndarray) -> np.ndarray:
         return self.block.packing.by_subject(self.block.scores(parameters, rule)[0])

@@ -13,7 +13,7 @@ import numpy as np
 from twopart.engine import threads
 from twopart.estimation.bayes import nuts
 from twopart.estimation.bayes.density import Density
-from twopart.estimation.bayes.nuts import Whitening
+from twopart.estimation.bayes.nuts import Draws, Whitening
 from twopart.estimation.likelihood import Evaluation
 
 _STEP_SIZE, _ACCEPTANCE = nuts.STATISTICS.index("step_size"), nuts.STATISTICS.index("acceptance_rate")
@@ -51,8 +51,8 @@ class Sampler:
             offset /= 2
         return centre + offset
 
-    def run(self, draws: int, *, adapt: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """(chains, draws, coordinates) and (chains, draws, statistics), from where the chains last stopped."""
+    def run(self, draws: int, *, adapt: bool = False) -> Draws:
+        """From where the chains last stopped."""
         stop, cores = threading.Event(), threads.available_threads()
         worth_threads = self.density.likelihood.cost > _COST_WORTH_THREADS
 
@@ -61,7 +61,7 @@ class Sampler:
                 raise CancelledError
             return self.density(x)
 
-        def run_one(start: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        def run_one(start: np.ndarray, random: np.random.Generator) -> Draws:
             target = self.target_acceptance if adapt else None
             with threads.one_thread() if 2 * len(self._ends) > cores else nullcontext():
                 return nuts.run_chain(
@@ -75,17 +75,17 @@ class Sampler:
                 while (state := wait(futures, 0.1, FIRST_EXCEPTION)).not_done:
                     for future in state.done:
                         future.result()
-                points, statistics = (np.array(each) for each in zip(*(f.result() for f in futures), strict=True))
+                found = Draws(*map(np.array, zip(*(future.result() for future in futures), strict=True)))
             finally:
                 stop.set()
-        self._ends = list(points[:, -1])
-        return points, statistics
+        self._ends = list(found.points[:, -1])
+        return found
 
     def tune_step(self, total: int = _LAST_WINDOW) -> tuple[np.ndarray, bool]:
         """Adapt the step size. Returns the later draws, and whether the longest step will do."""
         draws = max(total // len(self._ends), 20)
         self._expect(draws * len(self._ends))
-        points, statistics = self.run(draws, adapt=True)
+        points, statistics, _ = self.run(draws, adapt=True)
         self.warmup += draws
         later = statistics[:, draws // 3 :]
         self._step_size = float(np.exp(np.log(later[..., _STEP_SIZE]).mean()))

@@ -20,6 +20,7 @@ class Density:
     def __init__(self, prior: Prior) -> None:
         self.prior, self.space = prior, prior.space
         self.likelihood = prior.space.problem.likelihood
+        self.by_subject = False  # whether evaluations give each subject's log-likelihood
         self.bends: list[Bend] = []  # from the sampler's coordinates to those of `space`, in turn
 
     def in_space(self, x: np.ndarray) -> np.ndarray:
@@ -46,7 +47,7 @@ class Density:
                 return Evaluation(-np.inf, np.zeros(len(x)), np.eye(len(x)))
             found = Evaluation(0.0, np.zeros(len(parameters)))
             if data:
-                found = self.likelihood.evaluate(parameters, outer=outer, finer=finer)
+                found = self.likelihood.evaluate(parameters, outer=outer, finer=finer, by_subject=self.by_subject)
             log_prior, log_jacobian, by_x, by_parameters = self.prior.evaluate(x, parameters)
             value, gradient = found.value + log_prior + log_jacobian, pull(found.gradient + by_parameters) + by_x
             for step in reversed(steps):
@@ -57,7 +58,7 @@ class Density:
                 products += np.outer(gradient, gradient) / self.likelihood.subjects
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
             return Evaluation(-np.inf, np.zeros(len(x)), np.eye(len(x)))
-        return Evaluation(value, gradient, products)
+        return Evaluation(value, gradient, products, found.by_subject)
 
 
 def find_mode(density: Density, budget: float, watch: Callable[[np.ndarray], None]) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ that normal: only the remainder causes error. A draw then takes three gradients 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from mici.integrators import LeapfrogIntegrator
@@ -26,6 +27,14 @@ STATISTICS = ("lp", "energy", "diverging", "n_steps", "acceptance_rate", "step_s
 class Whitening:
     centre: np.ndarray
     root: np.ndarray  # x = centre + root @ q, for q that is about standard normal
+
+
+class Draws(NamedTuple):
+    """Arrays of shape (draws, columns), or for several chains (chains, draws, columns)."""
+
+    points: np.ndarray
+    statistics: np.ndarray  # STATISTICS
+    subject_loglike: np.ndarray  # without columns, unless the density gives them
 
 
 class _System(GaussianEuclideanMetricSystem):
@@ -51,11 +60,13 @@ def run_chain(
     step_size: float,
     target_acceptance: float | None,
     on_draw: Callable[[np.ndarray], None],
-) -> tuple[np.ndarray, np.ndarray]:
-    """(draws, coordinates) and (draws, STATISTICS). With a `target_acceptance` the step size adapts, for warm-up."""
+) -> Draws:
+    """With a `target_acceptance` the step size adapts, for warm-up."""
+    by_position: dict[bytes, np.ndarray] = {}  # along the current trajectory
 
     def remainder(q: np.ndarray) -> tuple[np.ndarray, float]:
         found = density(whitening.centre + whitening.root @ q)
+        by_position[q.tobytes()] = np.empty(0) if found.by_subject is None else found.by_subject
         return -found.gradient @ whitening.root - q, -found.value - 0.5 * q @ q
 
     system = _System(lambda q: remainder(q)[1], grad_neg_log_dens=remainder)
@@ -64,15 +75,18 @@ def run_chain(
     state = ChainState(pos=np.linalg.solve(whitening.root, start - whitening.centre), mom=None, dir=1)
     system.grad_neg_log_dens(state)
     points, statistics = np.empty((draws, len(start))), np.empty((draws, len(STATISTICS)))
+    subject_loglike = np.empty((draws, len(by_position[state.pos.tobytes()])))
     with np.errstate(all="ignore"):
         for draw in range(draws):
             state.mom = random.standard_normal(len(start))
             state, found = transition.sample(state, random)
             points[draw] = whitening.centre + whitening.root @ state.pos
+            subject_loglike[draw] = by_position[position := state.pos.tobytes()]
+            by_position = {position: subject_loglike[draw]}
             log_density, acceptance = -system.h1(state) - 0.5 * state.pos @ state.pos, found["accept_stat"]
             statistics[draw] = log_density, system.h(state), found["diverging"], found["n_step"], acceptance, step_size
             if target_acceptance is not None:
                 step_size *= math.exp(2 * (acceptance - target_acceptance) / (draw + 2) ** 0.6)
                 integrator.step_size = step_size = min(step_size, LONGEST_STEP)
             on_draw(points[draw])
-    return points, statistics
+    return Draws(points, statistics, subject_loglike)

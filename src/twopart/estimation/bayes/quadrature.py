@@ -11,11 +11,16 @@ LARGEST_ERROR = 0.05
 _DRAWS_CHECKED = 16
 
 
+def first_budget(subjects: int) -> float:
+    """For the sum of the subjects' absolute errors in a posterior's log-likelihood."""
+    return 0.1 * math.sqrt(subjects / 1000)
+
+
 class Quadrature:
     def __init__(self, density: Density) -> None:
         self._density, self._likelihood = density, density.likelihood
         self._active = bool(density.space.effects)
-        self.budget = 0.1 * math.sqrt(self._likelihood.subjects / 1000) if self._active else math.inf
+        self.budget = first_budget(self._likelihood.subjects) if self._active else math.inf
 
     def _gaps(self, points: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         picks = np.linspace(0, len(points) - 1, _DRAWS_CHECKED).astype(int)

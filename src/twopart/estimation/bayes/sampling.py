@@ -29,6 +29,7 @@ _STRICTER_ACCEPTANCES = (0.95, 0.99)
 _REFINEMENTS = _RETUNINGS = 2
 # Chains whose ESS is below this share of their draws gain more from new tuning than from more draws.
 _SLOW_MIXING = 0.05
+_MOST_LOGLIKES_KEPT = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class Settings:
 
 
 @threads.serial_blas()
-def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> Chains:
+def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> tuple[Chains, np.ndarray | None]:
+    """Also the (chains, draws, subjects) log-likelihoods that sampling met on its way, if they are few enough."""
     seed, chunks = chosen_seed(settings.seed), Chunks(spec, rows)
     check_identified(chunks)
     problem = make_problem(chunks, separate=False)
@@ -71,7 +73,7 @@ def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> 
     status = np.array([Status.ALIASED if each else Status.FREE for each in problem.aliased], dtype=object)
     found = [notes.failure_note(complaints, run.length)] if complaints else []
     found += [*alias_notes(problem, status), *prior_notes, *notes.data_notes(problem)]
-    return Chains(
+    estimate = Chains(
         spec=spec,
         sample=describe_sample(spec, rows),
         values=run.draws.mean(axis=(0, 1)),
@@ -86,6 +88,7 @@ def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> 
         seed=seed,
         warmup=run.warmup,
     )
+    return estimate, run.subject_loglike
 
 
 class _Run:
@@ -108,19 +111,23 @@ class _Run:
         self._widening = sandwich.widening(density, mode, covariance) if adjusted else None
         self._sampler = Sampler(density, mode, covariance, settings.chains, seed, on_draw, bar.extend)
         self._quadrature.tighten(self._sampler.warm_up(), self._sampler.whitening.centre)
-        self._keep(*self._sampler.run(settings.draws))
+        self._keep(self._run(settings.draws, settings.draws))
 
     @property
     def length(self) -> int:
-        return self._points.shape[1]
+        return self._kept.points.shape[1]
 
     @property
     def warmup(self) -> int:
         return self._sampler.warmup
 
+    @property
+    def subject_loglike(self) -> np.ndarray | None:
+        return self._kept.subject_loglike if self._kept.subject_loglike.size else None
+
     def statistics(self) -> dict[str, np.ndarray]:
-        recorded = {name: self._statistics[..., k] for k, name in enumerate(nuts.STATISTICS)}
-        return recorded | {"log_prior": np.apply_along_axis(self._density.log_prior, -1, self._points)}
+        recorded = {name: self._kept.statistics[..., k] for k, name in enumerate(nuts.STATISTICS)}
+        return recorded | {"log_prior": np.apply_along_axis(self._density.log_prior, -1, self._kept.points)}
 
     def until_converged(self) -> list[str]:
         """Returns what is still wrong."""
@@ -128,22 +135,30 @@ class _Run:
             if self._mend():
                 # A cure changes the chains' rules, so the draws so far only serve as warm-up.
                 self._sampler.warmup += self.length
-                self._keep(*self._draw(self._settings.draws))
+                self._keep(self._draw(self._settings.draws))
                 continue
             names, sampled = self._problem.layout.names, ~self._problem.aliased
             wrong = convergence.complaints(convergence.measure_mixing(self.draws), names, sampled, self._least_ess)
             more = min(self.length, self._settings.most_draws(self._least_ess) - self.length)
             if not wrong or more <= 0:
                 return wrong + self._incurable()
-            pairs = zip((self._points, self._statistics), self._draw(more), strict=True)
-            self._keep(*(np.concatenate(pair, axis=1) for pair in pairs))
+            later = self._draw(more, after=self.length)
+            # The subjects' log-likelihoods may have become too many, and are then dropped from the earlier draws too.
+            pairs = ((old[..., : new.shape[-1]], new) for old, new in zip(self._kept, later, strict=True))
+            self._keep(nuts.Draws(*(np.concatenate(pair, axis=1) for pair in pairs)))
 
-    def _draw(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
+    def _draw(self, draws: int, after: int = 0) -> nuts.Draws:
         self._bar.extend(draws * self._settings.chains)
+        return self._run(draws, after + draws)
+
+    def _run(self, draws: int, length: int) -> nuts.Draws:
+        """`length` is that of the chains once these draws are added."""
+        count = length * self._settings.chains * self._density.likelihood.subjects
+        self._density.by_subject = count <= _MOST_LOGLIKES_KEPT and self._widening is None
         return self._sampler.run(draws)
 
-    def _keep(self, points: np.ndarray, statistics: np.ndarray) -> None:
-        self._points, self._statistics = points, statistics
+    def _keep(self, kept: nuts.Draws) -> None:
+        self._kept, (points, statistics, _) = kept, kept
         self._pooled = points.reshape(-1, points.shape[-1])
         shown = points if self._widening is None else sandwich.widened(points, self._widening)
         self.draws = reported_values(self._problem, np.apply_along_axis(self._density.parameters, -1, shown))
