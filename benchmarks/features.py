@@ -10,6 +10,7 @@ from benchmarks.reporting import figure, print_machine, print_table
 from benchmarks.running import BenchmarkError, run, say
 
 REFITS = 100
+_QUICK_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,15 @@ def benchmark(chosen: list[str], data_folder: Path) -> None:
             found = run([sys.executable, "-m", "benchmarks.calls", name, str(file), folder], one_thread=False).result
             columns[case.title] = found | _time_commands(case, file, Path(folder))
     features = dict.fromkeys(feature for column in columns.values() for feature in column)
+    quick = [name for name in features if all(each.get(name, 0) < _QUICK_SECONDS for each in columns.values())]
     lines = [
         {"Feature": feature}
         | {title: f"{each[feature]:.2f}" if feature in each else "" for title, each in columns.items()}
         for feature in features
+        if feature not in quick
     ]
     print_table("Wall seconds on default threads, by number of subjects", lines)
+    print(f"Under {_QUICK_SECONDS} s everywhere: {'; '.join(quick)}.")
     for module in ("twopart", "pandas"):
         print(f"`import {module}`: {figure(run([sys.executable, '-c', f'import {module}']).wall_seconds)} s.")
     print_machine("no peer", None)

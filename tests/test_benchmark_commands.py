@@ -38,4 +38,5 @@ def test_a_large_fit_is_measured_beside_its_targets():
 def test_every_feature_is_timed():
     done = run("benchmarks", "features", "30")
     assert done.returncode == 0, done.stderr
-    assert all(f"| {feature} " in done.stdout for feature in ("marginal_effects", "sample", "`twopart predict`"))
+    assert all(f"| {feature} " in done.stdout for feature in ("sample", "posterior: report", "`twopart power`"))
+    assert "wald_test" in done.stdout

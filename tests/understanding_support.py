@@ -10,7 +10,8 @@ from scipy.stats import qmc
 
 import twopart as tp
 from twopart.estimation.estimate import Chains, Maximum, Status, describe_sample
-from twopart.results import Fit, Result
+from twopart.fit import Fit
+from twopart.results import Result
 from twopart.spec.layout import Layout
 
 INVERSE_LINKS = {"logit": special.expit, "probit": special.ndtr, "cloglog": lambda x: -np.expm1(-np.exp(x))}

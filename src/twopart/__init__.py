@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from twopart import datasets, priors
     from twopart.choosing import compare, describe
     from twopart.files.reading import read
+    from twopart.fit import Fit
     from twopart.loading import load
     from twopart.model import Model
     from twopart.planning import power
     from twopart.posterior import Posterior
     from twopart.resampling import cross_validate
-    from twopart.results import Fit
     from twopart.tabling import table
 
 __all__ = [
@@ -36,7 +36,7 @@ __all__ = [
 
 # Imported on first use, so that `import twopart` and `twopart --help` load neither pandas nor Numba.
 _HOMES = {
-    "Fit": "results",
+    "Fit": "fit",
     "Model": "model",
     "Posterior": "posterior",
     "compare": "choosing",

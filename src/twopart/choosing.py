@@ -9,7 +9,8 @@ from twopart.analysis import description
 from twopart.errors import InputError
 
 if TYPE_CHECKING:
-    from twopart.results import Fit, Result
+    from twopart.fit import Fit
+    from twopart.results import Result
 
 
 class Elimination(NamedTuple):

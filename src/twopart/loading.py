@@ -2,8 +2,8 @@
 
 from twopart.estimation.estimate import Chains, Maximum
 from twopart.files import saving
+from twopart.fit import Fit
 from twopart.posterior import Posterior
-from twopart.results import Fit
 from twopart.writing import FilePath
 
 

@@ -12,7 +12,8 @@ from twopart.estimation import fitting
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.loglike import loglike
 from twopart.estimation.specifying import specify_sharded
-from twopart.results import Fit, Result
+from twopart.fit import Fit
+from twopart.results import Result
 from twopart.spec.context import callers_names
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Arguments

@@ -11,9 +11,9 @@ from twopart.analysis.refits import cross_validation
 from twopart.analysis.refits.running import Runner
 from twopart.errors import InputError
 from twopart.estimation.estimate import Maximum
+from twopart.fit import Fit
 from twopart.output.refits import summarise_bootstrap, summarise_test
 from twopart.output.summary import Summary
-from twopart.results import Fit
 from twopart.spec.rows import Rows
 
 

@@ -1,13 +1,12 @@
-"""What users hold after estimation. These classes only delegate."""
+"""What fits and posteriors answer to alike. This class only delegates."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import pandas as pd
 
-from twopart.analysis import criteria, intervals
-from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.estimation.estimate import Chains, Estimate
 from twopart.spec.context import callers_names
 from twopart.spec.rows import Rows
 
@@ -15,13 +14,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from twopart.analysis.checking import Check
-    from twopart.analysis.hypotheses import WaldTest, Weights
-    from twopart.analysis.naming import Name
+    from twopart.analysis.hypotheses import Weights
     from twopart.analysis.scenarios import At, By
     from twopart.analysis.simulation import Seed
-    from twopart.choosing import Elimination
     from twopart.output.summary import Summary
-    from twopart.resampling import Bootstrap, BootstrapTest
     from twopart.second_stage import SecondStage
 
 E = TypeVar("E", bound=Estimate)
@@ -251,94 +247,3 @@ class Result(Generic[E]):
         from twopart.analysis.batches import require_rows
 
         return require_rows(self._rows, purpose)
-
-
-class Fit(Result[Maximum]):
-    """A maximum likelihood fit."""
-
-    @property
-    def bse(self) -> pd.Series:
-        """Standard errors: from the observed information, or a sandwich if there are weights or clusters."""
-        return pd.Series(intervals.standard_errors(self._estimate), index=self.params.index, name="std_error")
-
-    @property
-    def llf(self) -> float:
-        """The log-likelihood of the response itself, with every constant. Weights, which average 1, enter it."""
-        return self._estimate.loglike
-
-    @property
-    def aic(self) -> float:
-        """NaN with weights or clusters, under which its penalty is wrong. So are `aicc` and `bic`."""
-        return criteria.aic(self._estimate)
-
-    @property
-    def aicc(self) -> float:
-        return criteria.aicc(self._estimate)
-
-    @property
-    def bic(self) -> float:
-        return criteria.bic(self._estimate)
-
-    def cov_params(self) -> pd.DataFrame:
-        index = self.params.index
-        return pd.DataFrame(intervals.covariance(self._estimate), index=index, columns=index)
-
-    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
-        """Intervals for `params`, as `conf_low` and `conf_high`."""
-        bounds = intervals.wald_intervals(self._estimate, level)
-        return pd.DataFrame(bounds, index=self.params.index, columns=["conf_low", "conf_high"])
-
-    def tidy(self, level: float = 0.95) -> pd.DataFrame:
-        """One row for each parameter, with its error, test and interval."""
-        return intervals.tidy(self._estimate, level)
-
-    def wald_test(self, *hypotheses: "Name | Weights", parts: str | Sequence[str] | None = None) -> "WaldTest":
-        """Test that all of these are zero: covariates by name, parameters as (part, term), or dicts of weights."""
-        from twopart.analysis.hypotheses import wald_test
-
-        return wald_test(self._estimate, hypotheses, parts=parts)
-
-    def profile(self, parameters: "Name | Iterable[Name] | None" = None, *, level: float = 0.95) -> pd.DataFrame:
-        """Profile likelihood intervals. A text names a part, or every coefficient whose term involves it."""
-        from twopart.analysis.profiles import profile
-
-        return profile(self._estimate, self._need_rows("profile()"), parameters, level=level)
-
-    def bootstrap(
-        self,
-        replicates: int = 1000,
-        kind: str = "subject",
-        *,
-        seed: int | None = None,
-        executor: Any = None,
-        progress: bool | None = None,
-    ) -> "Bootstrap":
-        """Refit to subjects drawn with replacement, or with `kind="parametric"` to responses simulated from this fit.
-
-        It runs on every core, or on `executor`: a `concurrent.futures` executor or a Dask client.
-        """
-        from twopart.resampling import bootstrap
-
-        return bootstrap(self, replicates, kind, seed, executor, progress)
-
-    def bootstrap_test(
-        self,
-        other: "Fit",
-        replicates: int = 1000,
-        *,
-        seed: int | None = None,
-        executor: Any = None,
-        progress: bool | None = None,
-    ) -> "BootstrapTest":
-        """The likelihood-ratio test against a nested fit, either way round, by simulating from the smaller."""
-        from twopart.resampling import bootstrap_test
-
-        return bootstrap_test(self, other, replicates, seed, executor, progress)
-
-    def eliminate(self, *, keep: "Name | Iterable[Name]" = (), alpha: float = 0.05) -> "Elimination":
-        """Backward elimination by likelihood-ratio tests, across all parts and highest interactions first."""
-        from twopart.analysis.elimination import eliminate
-        from twopart.choosing import Elimination
-
-        final, steps = eliminate(self._estimate, self._need_rows("eliminate()"), keep=keep, alpha=alpha)
-        return Elimination(Fit(final, self._rows), steps)

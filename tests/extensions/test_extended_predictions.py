@@ -11,7 +11,7 @@ from scipy import stats
 
 import twopart as tp
 from studies.extensions import GENGAMMA, INNER, THREE_LEVELS
-from twopart.results import Fit
+from twopart.fit import Fit
 
 NAMES = [name for name in SCENARIOS if name != "weights"]
 

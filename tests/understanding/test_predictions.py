@@ -10,7 +10,7 @@ from understanding_support import Truth, delta_errors, fit_at, monte_carlo_point
 
 import twopart as tp
 from twopart.analysis import uncertainty
-from twopart.results import Fit
+from twopart.fit import Fit
 
 ROWS = pd.DataFrame({"x": [-1.0, 0.5], "g": [1, 0]})
 Z = NormalDist().inv_cdf(0.975)

@@ -19,6 +19,7 @@ from twopart.analysis.uncertainty import thinned
 from twopart.engine.families import get_family
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.estimate import Chains, Estimate
+from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
@@ -99,7 +100,7 @@ def _against_simulations(
 
 def _sums(spec: Specification, y: np.ndarray, subject: np.ndarray, weights: np.ndarray, cap: float) -> np.ndarray:
     """(4, 3): the weighted count, sum and sum of squares of the zeros, subjects' shares, amounts and subjects' SDs."""
-    some = y > 0 if spec.two_part else np.ones(len(y), dtype=bool)
+    some = has_amount(y, spec.two_part)
     amounts, owner, sizes = np.minimum(y[some], cap), subject[some], np.bincount(subject)
     counts = np.bincount(owner, minlength=len(sizes))
     transformed = get_family(spec.arguments.family).transform(amounts)

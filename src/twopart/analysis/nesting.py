@@ -8,6 +8,7 @@ from twopart.analysis import symbolic
 from twopart.engine.families import get_family
 from twopart.estimation.bases import Triangle, orthonormal_basis
 from twopart.spec.matrices import matrices
+from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows
 from twopart.spec.specification import INTERCEPT, PARTS, Effect, Specification
 
@@ -60,7 +61,7 @@ def _match(k: int, small: Specification, large: Specification, columns: dict[str
 
 def _spans(triangle: Triangle, given: range, wanted: range | list[int]) -> bool:
     chosen = triangle.columns[:, [*given, *wanted]]
-    basis = orthonormal_basis(Triangle(chosen.shape[1]).add(chosen))
+    basis = orthonormal_basis(Triangle.of(chosen))
     return all(j in basis.aliases for j in range(len(given), len(given) + len(wanted)))
 
 
@@ -84,7 +85,7 @@ def _on_rows(
             offset = less.offsets.get(name, 0.0) - more.offsets.get(name, 0.0) + np.zeros(len(y[span]))
             stacks[name] = [more.fixed[name], less.fixed[name], offset]
         for name, stack in stacks.items():
-            informative = (y[span] > 0) | (name.endswith("occurrence") or not small.two_part)
+            informative = has_amount(y[span], small.two_part) | name.endswith("occurrence")
             matrix = np.column_stack(stack)[informative]
             triangles.setdefault(name, Triangle(matrix.shape[1])).add(matrix)
     return triangles
@@ -100,4 +101,4 @@ def _by_formula(small: Specification, large: Specification) -> dict[str, Triangl
         other = large.designs[name]
         offset = symbolic.difference(less.total(design.offsets), more.total(other.offsets))
         stacks[name] = [*map(more.column, other.products), *map(less.column, design.products), offset]
-    return {name: Triangle(len(stack)).add(symbolic.as_matrix(stack)) for name, stack in stacks.items()}
+    return {name: Triangle.of(symbolic.as_matrix(stack)) for name, stack in stacks.items()}

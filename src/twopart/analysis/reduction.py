@@ -11,6 +11,7 @@ from twopart.spec.expressions import quote
 from twopart.spec.factors import Evidence, learn_factor
 from twopart.spec.formulas import Bar, Formula, Term
 from twopart.spec.plan import make_plan
+from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows, Selection
 from twopart.spec.shards import Local
 from twopart.spec.specification import PARTS, Specification
@@ -25,8 +26,7 @@ class Reducer:
         columns = {name: read_column(table, name, kind) for name, kind in spec.kinds.items() if name in table}
         values = Evaluator(columns, len(table), spec.learned, spec.context)
         selection = Selection(table, values, spec.subject, rows.subject, rows.labels, np.arange(len(table)), {})
-        has_amount = (rows.y > 0) | (not spec.two_part)
-        evidence = Evidence(Local([selection]), Local([has_amount]), values)
+        evidence = Evidence(Local([selection]), Local([has_amount(rows.y, spec.two_part)]), values)
         self._factors = {text: learn_factor(text, evidence) for text in make_plan(spec.arguments).predictors}
 
     def without(self, spec: Specification, part: str, term: Term) -> Specification:

@@ -17,6 +17,7 @@ from twopart.engine.links import LINKS
 from twopart.errors import InputError
 from twopart.estimation.effects import draw_effects
 from twopart.estimation.estimate import Estimate
+from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
@@ -56,7 +57,7 @@ def _for_subjects(estimate: Estimate, rows: Rows, random: np.random.Generator) -
     spec, z = estimate.spec, _one_draw(estimate, rows, random)
     occurrence, location, scale = regressions_for(estimate, rows.frame).given(estimate.values, z[rows.unit]).T
     chance = LINKS[spec.arguments.link].probability(occurrence)
-    some = rows.y > 0 if spec.two_part else np.ones(len(rows.y), dtype=bool)
+    some = has_amount(rows.y, spec.two_part)
     amount, spread = np.full(len(rows.y), np.nan), random.random(len(rows.y))
     family = get_family(spec.arguments.family).with_shape(estimate.layout.shape(estimate.values))
     amount[some] = _within_amounts(spec, family, rows.y[some], rows.subject[some], location[some], scale[some], random)

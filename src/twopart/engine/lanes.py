@@ -16,9 +16,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WIDTH = 8
 
-# Numba infers the real types; these names say what is meant.
+# Numba infers the real types; this name says what is meant.
 Lanes: TypeAlias = Any
-Mask: TypeAlias = Any
 
 VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)

@@ -48,13 +48,13 @@ def _suspects(signed: np.ndarray) -> np.ndarray:
 
 
 def _null_space(design: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    aliases = orthonormal_basis(Triangle(design.shape[1]).add(design * kept)).aliases
+    aliases = orthonormal_basis(Triangle.of(design * kept)).aliases
     return np.array([vector for j, vector in aliases.items() if kept[j]]).reshape(-1, design.shape[1]).T
 
 
 def find_separation(design: np.ndarray, occurred: np.ndarray) -> Separation | None:
     """The largest set of rows that some direction predicts perfectly while it leaves the rest alone."""
-    basis = orthonormal_basis(Triangle(design.shape[1]).add(design))
+    basis = orthonormal_basis(Triangle.of(design))
     if not basis.rank:
         return None
     signed = design * np.where(occurred, 1.0, -1.0)[:, None]

@@ -93,7 +93,7 @@ def _start(outcome: Outcome, means: np.ndarray, offsets: np.ndarray, linear: boo
     count, size = means.shape
     if count < size + 2:
         raise InputError(f"{counted(count, 'subject')} are too few for {counted(size, 'coefficient')}. Use fewer.")
-    basis = orthonormal_basis(Triangle(size).add(means))
+    basis = orthonormal_basis(Triangle.of(means))
     if basis.aliases:
         raise InputError(
             f"{listed([outcome.design.columns[j] for j in basis.aliases])} cannot be told from the terms before it, "
