@@ -17,8 +17,8 @@ _PLAUSIBLE_SES = 3.5
 # A posterior's summary integrates about this many pairs of a row and a draw before it looks for a short cut.
 _AFFORDABLE = 100_000
 _ENOUGH_DRAWS, _FEWEST_DRAWS, _PROBES = 1000, 500, 16
-# In posterior SDs. A tangent that strays less than this errs less than the Monte Carlo error of the fewest draws.
-_STRAIGHT = 0.1
+# In posterior SDs. A tangent whose miss varies less errs about as much as the Monte Carlo of the fewest draws.
+_STRAIGHT = 0.08
 
 
 @dataclass(frozen=True)
@@ -149,5 +149,6 @@ def _along_tangent(estimate: Chains, integrals: Integrals, scale: Scale) -> tupl
     middle, gradient = scale.to(centre), gradient.T / scale.slope(centre)
     draws, probes = (estimate.pooled - estimate.values) @ gradient, thinned(estimate, _PROBES)
     misses = scale.to(integrals.at_draws(probes, slice(None))) - middle - (probes - estimate.values) @ gradient
-    straight = np.sqrt((misses**2).mean(axis=0)) <= _STRAIGHT * draws.std(axis=0) + 1e-12 * np.abs(middle)
+    straight = misses.std(axis=0, ddof=1) <= _STRAIGHT * draws.std(axis=0) + 1e-12 * np.abs(middle)
+    # The mean miss is added back, so only its spread is an error.
     return scale.back(draws + middle + misses.mean(axis=0)), np.flatnonzero(~straight & ~np.isnan(centre))
