@@ -56,6 +56,7 @@ def _time_commands(case: Case, file: Path, folder: Path) -> dict[str, float]:
         "fit": model,
         "compare": [simpler, saved],
         "predict": [saved, str(file)],
+        "plot": [saved, str(folder / "figure.png")],
         "report": [saved, str(folder / "report.html"), "--data", str(file)],
     }
     if not case.is_large:

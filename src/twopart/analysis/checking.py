@@ -9,8 +9,7 @@ import pandas as pd
 
 from twopart.analysis import advice
 from twopart.analysis.measures import restriction
-from twopart.analysis.ordering import lag_times, sign_of_disorder
-from twopart.analysis.ordering import time_order as time_order
+from twopart.analysis.ordering import lag_times, sign_of_disorder, time_order
 from twopart.analysis.reference import NORMAL
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.residuals import normal_scores, uniform_residuals

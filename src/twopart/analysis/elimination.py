@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from twopart.analysis import criteria
+from twopart.analysis.hierarchy import powers
 from twopart.analysis.naming import Name, as_names, factors_named
-from twopart.analysis.powers import powers
 from twopart.analysis.ratios import RatioTest, chi2_tail, deviance_noise, ratio_test
 from twopart.analysis.reduction import Reducer
 from twopart.checks import check_share

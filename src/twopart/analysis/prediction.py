@@ -27,10 +27,10 @@ from twopart.analysis.nodes import Lattice, Nodes, on_lattices
 from twopart.analysis.reference import Reference
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.request import Columns, Request, allowing_for_separation, labelled
-from twopart.analysis.uncertainty import LOGIT, Integrals, covariance_root, propagate_integrals
+from twopart.analysis.uncertainty import LOGIT, Integrals, propagate_integrals
 from twopart.engine import threads
 from twopart.errors import InputError
-from twopart.estimation.estimate import Estimate, Maximum
+from twopart.estimation.estimate import Estimate, Maximum, covariance_root
 from twopart.spec.ids import match_ids
 from twopart.spec.rows import WAVE, Rows
 from twopart.spec.shards import first_rows

@@ -7,11 +7,11 @@ import numpy as np
 
 from twopart.analysis.batches import of_subjects
 from twopart.analysis.reference import NORMAL
-from twopart.analysis.uncertainty import Scale, Uncertain, covariance_root, summarise_draws, thinned
+from twopart.analysis.uncertainty import Scale, Uncertain, summarise_draws, thinned
 from twopart.engine.families.base import special
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.effects import draw_effects, even_points, mean_effects, weighted_effects
-from twopart.estimation.estimate import Chains, Estimate
+from twopart.estimation.estimate import Chains, Estimate, covariance_root
 from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.layout import triangular_root
 from twopart.spec.rows import Rows

@@ -8,7 +8,7 @@ import numpy as np
 from twopart.analysis.reference import Reference
 from twopart.checks import check_level
 from twopart.engine.links import logistic
-from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.estimation.estimate import Chains, Estimate, Maximum, covariance_root
 
 Function = Callable[[np.ndarray], np.ndarray]
 STEP_IN_SES = 1e-4
@@ -76,15 +76,6 @@ def thinned(estimate: Chains, most: int | None) -> np.ndarray:
     """At most this many draws, spread evenly over the chains."""
     pooled = estimate.pooled
     return pooled if most is None or most >= len(pooled) else pooled[np.linspace(0, len(pooled) - 1, most).astype(int)]
-
-
-def covariance_root(estimate: Estimate) -> np.ndarray:
-    """(parameters, axes), whose product with its transpose is the parameters' covariance."""
-    if isinstance(estimate, Maximum):
-        return estimate.root
-    assert isinstance(estimate, Chains)
-    spread = (estimate.pooled - estimate.pooled.mean(axis=0)) / np.sqrt(len(estimate.pooled) - 1)
-    return np.asarray(np.linalg.qr(spread, mode="r")).T
 
 
 def plausible_range(estimate: Estimate) -> tuple[np.ndarray, np.ndarray]:

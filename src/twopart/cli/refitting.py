@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from twopart.checks import check_share
 from twopart.cli.delivery import check_figure
 from twopart.cli.options import Repeated
 from twopart.errors import InputError
@@ -41,8 +42,6 @@ class PowerOptions:
     seed: Seed = None
 
     def keywords(self) -> dict[str, Any]:
-        from twopart.analysis.refits.power import check_share
-
         check_share("--target", self.target, 0.8)
         check_figure(self.plot)
         grid = {"subjects": self.subjects, "occasions": self.occasions or None, "missed": self.missed}

@@ -123,3 +123,12 @@ class Chains(Estimate):
     @property
     def pooled(self) -> np.ndarray:
         return self.draws.reshape(-1, self.draws.shape[-1])
+
+
+def covariance_root(estimate: Estimate) -> np.ndarray:
+    """(parameters, axes), whose product with its transpose is the parameters' covariance."""
+    if isinstance(estimate, Maximum):
+        return estimate.root
+    assert isinstance(estimate, Chains)
+    spread = (estimate.pooled - estimate.pooled.mean(axis=0)) / np.sqrt(len(estimate.pooled) - 1)
+    return np.asarray(np.linalg.qr(spread, mode="r")).T

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from twopart.analysis.batches import regressions_for, require_rows
-from twopart.analysis.checking import time_order
+from twopart.analysis.ordering import time_order
 from twopart.analysis.reference import NORMAL
 from twopart.analysis.residuals import normal_scores, uniform_residuals
 from twopart.analysis.simulation import Seed, generator
