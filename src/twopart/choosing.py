@@ -43,4 +43,4 @@ def compare(*fits: "Result[Any]", names: Sequence[str] | None = None) -> pd.Data
 
     if not fits or not all(isinstance(fit, Result) for fit in fits):
         raise InputError("compare takes fits or posteriors, one in each argument: compare(a, b) or compare(*fits).")
-    return comparison.compare([(fit._completed(), fit._rows) for fit in fits], names)
+    return comparison.compare([(fit._to_compare(), fit._rows) for fit in fits], names)

@@ -60,8 +60,7 @@ class Posterior(Result[Chains]):
 
     def loo(self) -> loo.Loo:
         """Leave-one-subject-out cross-validation."""
-        loo.refuse_clustered(self._estimate)
-        return loo.leave_one_out(self._completed(), self._rows)
+        return loo.leave_one_out(self._to_compare(), self._rows)
 
     def to_arviz(self) -> Any:
         """The draws, the sampler's statistics and each subject's log-likelihood, for ArviZ's functions.
@@ -74,6 +73,10 @@ class Posterior(Result[Chains]):
             return to_arviz(self._estimate, pd.Index([]), None)
         rows = self._need_rows("to_arviz()")
         return to_arviz(self._estimate, rows.labels, loo.subject_loglike(self._estimate, rows, self._subject_loglike))
+
+    def _to_compare(self) -> Chains:
+        """LOO refuses weights and clusters, and should do so before any wait."""
+        return self._estimate if self._estimate.spec.clustered else self._completed()
 
     def _completed(self) -> Chains:
         """With what LOO needs without the rows, which also tells `with_data` whether it has the right ones."""

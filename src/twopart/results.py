@@ -239,6 +239,9 @@ class Result(Generic[E]):
 
         return type(self)(self._estimate, reattach(self._completed(), data))
 
+    def _to_compare(self) -> E:
+        return self._estimate
+
     def _completed(self) -> E:
         """The estimate, with whatever is added to it only when needed."""
         return self._estimate

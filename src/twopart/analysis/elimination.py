@@ -10,8 +10,9 @@ import pandas as pd
 from twopart.analysis import criteria
 from twopart.analysis.hierarchy import powers
 from twopart.analysis.naming import Name, as_names, factors_named
-from twopart.analysis.ratios import RatioTest, chi2_tail, deviance_noise, ratio_test
+from twopart.analysis.ratios import RatioTest, deviance_noise, ratio_test
 from twopart.analysis.reduction import Reducer
+from twopart.analysis.reference import chi2_tail
 from twopart.checks import check_share
 from twopart.engine import threads
 from twopart.errors import FitError, InputError

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from twopart.analysis.batches import spans
-from twopart.analysis.subjects import subject_batches
+from twopart.analysis.subjects import likelihood_of, subject_batches
 from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.bayes.quadrature import first_budget
-from twopart.estimation.chunks import Chunks
 from twopart.estimation.estimate import Chains
-from twopart.estimation.likelihood import UserLikelihood
 from twopart.spec.rows import Rows
 
 _DRAWS_IN_A_TASK = 50
@@ -41,7 +39,7 @@ class Loo:
 
 
 def _loglike(estimate: Chains, rows: Rows, budget_for_each: float) -> np.ndarray:
-    likelihood = UserLikelihood(Chunks(estimate.spec, rows))
+    likelihood = likelihood_of(estimate, rows)
     likelihood.refine(likelihood.parameters(estimate.values), budget_for_each * likelihood.subjects)
 
     def at(draws: np.ndarray) -> list[np.ndarray]:
@@ -70,14 +68,10 @@ def left_out(estimate: Chains, rows: Rows, known: np.ndarray | None = None) -> n
     return np.concatenate([np.column_stack(array_stats.loo(each, 0, 1)) for each in _batches(estimate, rows, known)])
 
 
-def refuse_clustered(estimate: Chains) -> None:
+def leave_one_out(estimate: Chains, rows: Rows | None) -> Loo:
     if estimate.spec.clustered:
         design = estimate.spec.sampling_design or estimate.spec.why_no_ratio
         raise InputError(f"LOO does not allow for {design}. Compare the models' fits by cross_validate(), which does.")
-
-
-def leave_one_out(estimate: Chains, rows: Rows | None) -> Loo:
-    refuse_clustered(estimate)
     found = estimate.left_out
     if found is None:
         if rows is None:

@@ -121,7 +121,7 @@ class Amount(Measure):
         return lambda location, scale, shape: (self.amount(location, scale, shape) - value[:, None]) / chance
 
 
-class Spread(Measure):
+class WithinSd(Measure):
     """The within-subject SD. It pools as the root of the mean variance, which is what the ICC uses."""
 
     @property
@@ -184,7 +184,7 @@ class Quantile(Measure):
         return lambda location, scale, shape: self.survival(value)(location, scale, shape) / density
 
 
-_KINDS: dict[str, type[Measure]] = {"mean": Mean, "probability": Probability, "amount": Amount, "sd": Spread}
+_KINDS: dict[str, type[Measure]] = {"mean": Mean, "probability": Probability, "amount": Amount, "sd": WithinSd}
 
 
 def restriction(estimate: Estimate, typical: bool = False) -> float | None:

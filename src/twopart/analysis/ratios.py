@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from scipy.special import chdtrc
-
+from twopart.analysis.reference import chi2_tail
 from twopart.engine.families import get_family
 from twopart.estimation.estimate import Maximum
 from twopart.estimation.likelihood import error_allowed
@@ -17,11 +16,6 @@ class RatioTest:
     df: int
     p_value: float
     note: str = ""
-
-
-def chi2_tail(chi2: float, df: int) -> float:
-    """P(χ² ≥ chi2). With no degrees of freedom, χ² is exactly 0."""
-    return 1.0 if chi2 <= 0 else float(chdtrc(df, chi2)) if df else 0.0
 
 
 def deviance_noise(estimate: Maximum) -> float:

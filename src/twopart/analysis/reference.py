@@ -1,4 +1,4 @@
-"""The distribution that a Wald statistic is referred to."""
+"""The distributions that test statistics are referred to."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,11 @@ import numpy as np
 from twopart.checks import check_level
 from twopart.engine.families.base import special
 from twopart.estimation.estimate import Estimate, Maximum
+
+
+def chi2_tail(chi2: float, df: int) -> float:
+    """P(χ² ≥ chi2). With no degrees of freedom, χ² is exactly 0."""
+    return 1.0 if chi2 <= 0 else float(special().chdtrc(df, chi2)) if df else 0.0
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Reference:
     def joint_p_value(self, chi2: float, hypotheses: int) -> float:
         """With a sandwich, Hotelling's: the adjusted Wald test of survey software."""
         if self.is_normal:
-            return float(special().chdtrc(hypotheses, chi2))
+            return chi2_tail(chi2, hypotheses)
         left = self.df - hypotheses + 1
         return float(special().fdtrc(hypotheses, left, chi2 * left / (self.df * hypotheses)))
 

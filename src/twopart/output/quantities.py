@@ -18,7 +18,7 @@ _LARGEST_LOG = 300.0  # its exponential can still be squared
 
 
 @dataclass(frozen=True)
-class Variance:
+class Spread:
     """A variance that is the exponential of one parameter."""
 
     name: str
@@ -54,11 +54,11 @@ def shown_designs(estimate: Estimate) -> list[str]:
     return [name for name in estimate.layout.slices if name in PARTS or designs[name].columns != (INTERCEPT,)]
 
 
-def spreads(estimate: Estimate) -> list[Variance]:
+def spreads(estimate: Estimate) -> list[Spread]:
     layout, found = estimate.layout, []
     for k, effect in enumerate(estimate.spec.effects):
         if k in layout.slopes:
-            found.append(Variance(effect_name(effect), layout.slopes[k]))
+            found.append(Spread(effect_name(effect), layout.slopes[k]))
         else:
             found += _baselines(estimate, f"between_{effect.part}", effect.part)
     if estimate.spec.counts:
@@ -71,16 +71,16 @@ def spreads(estimate: Estimate) -> list[Variance]:
     return found + [replace(each, holds_at=each.holds_at + typical) for each in residuals]
 
 
-def _baselines(estimate: Estimate, name: str, label: str) -> list[Variance]:
+def _baselines(estimate: Estimate, name: str, label: str) -> list[Spread]:
     spec, start = estimate.spec, estimate.layout.slices[name].start
     design = spec.designs[name]
     if INTERCEPT in design.columns:
         column = design.columns.index(INTERCEPT)
-        return [Variance(label, start + column, tuple(baseline(spec, name, column)))]
+        return [Spread(label, start + column, tuple(baseline(spec, name, column)))]
     # Without an intercept, the first term made of factors has one coefficient for each of its levels.
     of_factors = [j for j, product in enumerate(design.products) if all(text in spec.codings for text, _ in product)]
     return [
-        Variance(f"{label}, {design.columns[j]}", start + j, tuple(baseline(spec, name, j)))
+        Spread(f"{label}, {design.columns[j]}", start + j, tuple(baseline(spec, name, j)))
         for j in of_factors
         if design.terms[j] == design.terms[of_factors[0]]
     ]

@@ -44,7 +44,7 @@ def to_average_over(estimate: Estimate, rows: Rows, held: list[str], most_distin
     band = np.argsort(np.argsort(amount)) * int(2 * count**0.5) // total
     order = np.lexsort((occurrence * (-1) ** band, band))
     # A few subjects can hold much of a mean, so they are likelier to be taken, and then count for less.
-    sizes = rows.weights * (np.exp(amount - amount.max()) if spec.positive or spec.counts else 1.0)
+    sizes = rows.weights * (np.exp(amount - amount.max()) if spec.positive else 1.0)
     chances = (sizes / sizes.sum() + rows.weights / rows.weights.sum()) / 2
     taken = order[np.searchsorted(np.cumsum(chances[order]), (np.arange(count) + 0.5) / count)]
     codes, times = np.unique(taken, return_counts=True)
