@@ -137,7 +137,7 @@ def finer_errors(model: tp.Model) -> np.ndarray:
     steps, x = np.minimum(0.1 / np.sqrt(np.abs(np.diag(peak.information))), 0.005), peak.x[peak.free]
     slopes = np.array([objective(x - step).gradient - objective(x + step).gradient for step in np.diag(steps)])
     information = slopes / (2 * steps[:, None])
-    root = summarise_peak(coordinates, replace(peak, information=(information + information.T) / 2)).root
+    root = summarise_peak(coordinates, replace(peak, information=(information + information.T) / 2)).errors.root
     return np.linalg.norm(root, axis=1)
 
 
@@ -152,7 +152,7 @@ def judge(seed: int, weak: bool = False) -> Outcome:
     started = time.process_time()
     try:
         model = scenario.model(data)
-        fit = model.fit()
+        fit = model.fit(errors="model")
         seconds, table = time.process_time() - started, fit.tidy()
         rivals = {"the truth": model.loglike(scenario.params), "a restart": restart(model, seed)}
     except (tp.FitError, tp.InputError) as error:

@@ -23,8 +23,8 @@ def diary(subjects=120, days=6, scale_sd=0.6, seed=3):
     return pd.DataFrame(columns | {"group": group, "year": 2000 + 3 * x, "y": amount * engaged})
 
 
-def fit(formula, data=None, **options):
-    return tp.Model(formula, diary() if data is None else data, **options).fit()
+def fit(formula, data=None, errors="model", **options):
+    return tp.Model(formula, diary() if data is None else data, **options).fit(errors=errors)
 
 
 def without_rows(result):

@@ -9,12 +9,14 @@ import twopart
 
 PACKAGE = Path(twopart.__file__).parent
 BASE = ("checks", "errors", "limits", "progress", "wording", "writing")
-LAYERS = ("engine", "spec", "estimation", "analysis", "output", "files")
+LAYERS = ("engine", "spec", "estimation", "inference", "analysis", "output", "files")
+BESIDE = {"prediction": "analysis", "checking": "analysis"}
 
 
 def rank(module):
     """The base comes first and the public modules last; only the command line may import itself."""
     name = [*module.split("."), ""][1]
+    name = BESIDE.get(name, name)
     return -1 if name in BASE else LAYERS.index(name) if name in LAYERS else len(LAYERS) + (name in ("cli", "__main__"))
 
 

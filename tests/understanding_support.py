@@ -10,6 +10,7 @@ from scipy.stats import qmc
 
 import twopart as tp
 from twopart.estimation.estimate import Chains, Maximum, Status, describe_sample
+from twopart.estimation.uncertainty import Errors
 from twopart.fit import Fit
 from twopart.results import Result
 from twopart.spec.layout import Layout
@@ -104,17 +105,19 @@ def fit_at(model, params, error=0.0):
     values = np.array([params[name] for name in Layout(spec).names])
     root = error * np.random.default_rng(0).normal(size=(len(values),) * 2) / np.sqrt(len(values))
     fields = {"status": (Status.FREE,) * len(values), "converged": True, "quadrature_error": 0.0, "loglike": 0.0}
-    return Fit(Maximum(spec=spec, sample=describe_sample(spec, rows), values=values, root=root, **fields), rows)
+    fields |= {"errors": Errors.of_model(root), "uncalibrated": "its values are stated"}
+    return Fit(Maximum(spec=spec, sample=describe_sample(spec, rows), values=values, **fields), rows)
 
 
 def posterior_around(fit, draws=500):
     """Two chains of normal draws, with the fit's estimates and covariance."""
     maximum = fit._estimate
-    noise = np.random.default_rng(0).standard_normal((draws, maximum.root.shape[1])) @ maximum.root.T
+    noise = np.random.default_rng(0).standard_normal((draws, maximum.errors.root.shape[1])) @ maximum.errors.root.T
     shared = ("spec", "sample", "values", "status", "converged", "quadrature_error", "separating", "aliases")
     chains = Chains(
         **{name: getattr(maximum, name) for name in shared},
         draws=maximum.values + np.stack([noise, -noise]),
+        uncalibrated="its draws are stated",
         statistics={},
         priors=(),
         seed=1,
@@ -131,7 +134,7 @@ def delta_errors(fit, function):
 
     values = fit._estimate.values
     return np.linalg.norm(
-        [(at(values + axis / 50) - at(values - axis / 50)) * 25 for axis in fit._estimate.root.T], axis=0
+        [(at(values + axis / 50) - at(values - axis / 50)) * 25 for axis in fit._estimate.errors.root.T], axis=0
     )
 
 

@@ -21,7 +21,7 @@ class Fit(Result[Maximum]):
 
     @property
     def bse(self) -> pd.Series:
-        """Standard errors: from the observed information, or a sandwich if there are weights or clusters."""
+        """Standard errors: robust ones, unless the fit was made with `errors="model"`."""
         return pd.Series(intervals.standard_errors(self._estimate), index=self.params.index, name="std_error")
 
     @property

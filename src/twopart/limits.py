@@ -21,6 +21,9 @@ MAX_DEGREE = 20
 # A power in a formula from the command line or a saved file.
 MAX_EXPONENT = 100
 
+# With fewer subjects than this, their spread says too little for robust errors or a calibration.
+FEWEST_SUBJECTS = 10
+
 # Chains, and draws in each.
 MAX_CHAINS = 64
 MAX_DRAWS = 200_000

@@ -3,16 +3,17 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from twopart.errors import InputError
-from twopart.estimation import fitting
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.loglike import loglike
 from twopart.estimation.specifying import specify_sharded
 from twopart.fit import Fit
+from twopart.inference import errors as inference
 from twopart.results import Result
 from twopart.spec.context import callers_names
 from twopart.spec.rows import Rows
@@ -39,8 +40,8 @@ class Model:
         rounding: The step or steps that amounts were recorded in. `"auto"` finds them; `0` is the plain density.
         upper: The largest possible amount, such as 24 for hours a day.
         subject: Names the subjects of a model without random effects, whose errors are then clustered.
-        weights: A column of survey weights, one for each subject. Errors are then robust.
-        cluster: A column, such as the subject or its family, by which errors are made robust.
+        weights: A column of survey weights, one for each subject.
+        cluster: A column, such as the subjects' site or family, by which errors are clustered.
     """
 
     def __init__(
@@ -84,9 +85,23 @@ class Model:
         arguments = self._spec.arguments
         return f"<twopart.Model {arguments.formula!r}, {arguments.family}, {self._sharded.count:,} rows>"
 
-    def fit(self) -> Fit:
-        """Estimate by maximum likelihood. Raises `FitError` if there is no maximum to be found."""
-        return Fit(fitting.fit(self._spec, self._sharded), self._sharded.in_memory)
+    def fit(self, *, errors: str = "robust") -> Fit:
+        """Estimate by maximum likelihood. Raises `FitError` if there is no maximum to be found.
+
+        Args:
+            errors: `"robust"` errors hold their level where the model is wrong. `"model"` takes them from the observed
+                information, as SAS and lme4 do, or with weights or clusters from the plain sandwich.
+        """
+        estimate, rows = (
+            inference.fit(self._spec, self._sharded, inference.wants_robust(errors)),
+            self._sharded.in_memory,
+        )
+        if rows is None:
+            from twopart.prediction.calibration import calibrated
+
+            # The result keeps no hold on the workers, so this cannot wait until it is needed.
+            estimate = calibrated(estimate, self._sharded)
+        return Fit(estimate, rows)
 
     def sample(
         self,
@@ -95,6 +110,7 @@ class Model:
         seed: int | None = None,
         priors: Any = None,
         *,
+        errors: str = "model",
         min_ess: int | str | None = None,
         max_draws: int | None = None,
         progress: bool | None = None,
@@ -106,6 +122,7 @@ class Model:
             seed: The same seed gives the same draws on any number of cores.
             priors: A dict of `twopart.priors` by part or by (part, term); `"paper"`; or an earlier fit or posterior.
                 What it leaves open gets a weakly informative default.
+            errors: `"robust"` stretches the draws to the spread of the robust errors.
             min_ess: Go on until every bulk effective sample size is this large. `"paper"` is the paper's bound.
             max_draws: Where to give up, in each chain. By default eight times the draws that were asked for.
             progress: Whether to show a bar. By default in terminals and notebooks.
@@ -114,7 +131,8 @@ class Model:
         from twopart.posterior import Posterior
 
         settings = sampling.Settings(draws, chains, seed, min_ess, max_draws, progress)
-        estimate, subject_loglike = sampling.sample(self._spec, self._rows, _unwrapped(priors), settings)
+        at_mode = partial(inference.at_mode, inference.wants_robust(errors))
+        estimate, subject_loglike = sampling.sample(self._spec, self._rows, _unwrapped(priors), settings, at_mode)
         if not estimate.converged:
             warnings.warn(estimate.notes[0], stacklevel=2)
         return Posterior(estimate, self._rows, subject_loglike)

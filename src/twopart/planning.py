@@ -11,6 +11,8 @@ from twopart.analysis.refits.running import Runner
 from twopart.analysis.refits.significance import read_tests
 from twopart.analysis.refits.stating import specify_without_response, stated_truth
 from twopart.errors import InputError
+from twopart.estimation.estimate import Maximum
+from twopart.inference.errors import wants_robust
 from twopart.output.refits import summarise_power
 from twopart.output.summary import Summary
 from twopart.results import Result
@@ -65,6 +67,7 @@ def power(
     data: Any = None,
     simulations: int = 1000,
     alpha: float = 0.05,
+    errors: str | None = None,
     seed: int | None = None,
     executor: Any = None,
     progress: bool | None = None,
@@ -82,6 +85,7 @@ def power(
         params: True values by (part, term), which replace the pilot's.
         data: With a formula, the covariates of some example subjects. It needs no response.
         simulations: For each design.
+        errors: Those of the planned Wald tests, as in `fit`. By default robust, unless the pilot was fitted without.
         seed: The same seed gives the same result wherever it runs.
         executor: A `concurrent.futures` executor or a Dask client. By default, every core of this machine.
         progress: Whether to show a bar. By default in terminals and notebooks.
@@ -97,6 +101,8 @@ def power(
         estimate, (spec, rows) = None, specify_without_response(pilot, data, model, callers_names())
     else:
         raise InputError("power starts from a pilot's fit or posterior, or else from a formula with data= and params=.")
-    truth, tests = stated_truth(spec, estimate, params), read_tests(Layout(spec), test)
+    unasked = not isinstance(estimate, Maximum) or estimate.errors.asked_robust
+    tests = read_tests(Layout(spec), test, unasked if errors is None else wants_robust(errors))
+    truth = stated_truth(spec, estimate, params)
     grid = powers.make_grid(truth, rows, subjects, occasions, missed)
     return Power(powers.power(truth, rows, tests, grid, simulations, alpha, runner))

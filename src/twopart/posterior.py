@@ -65,18 +65,18 @@ class Posterior(Result[Chains]):
     def to_arviz(self) -> Any:
         """The draws, the sampler's statistics and each subject's log-likelihood, for ArviZ's functions.
 
-        With weights or clusters the log-likelihood is left out, since LOO from it would be wrong.
+        With stretched draws the log-likelihood is left out, since LOO from it would be wrong.
         """
         from twopart.output.inference_data import to_arviz
 
-        if self._estimate.spec.clustered:
+        if self._estimate.stretched_for:
             return to_arviz(self._estimate, pd.Index([]), None)
         rows = self._need_rows("to_arviz()")
         return to_arviz(self._estimate, rows.labels, loo.subject_loglike(self._estimate, rows, self._subject_loglike))
 
     def _to_compare(self) -> Chains:
-        """LOO refuses weights and clusters, and should do so before any wait."""
-        return self._estimate if self._estimate.spec.clustered else self._completed()
+        """LOO refuses stretched draws, and should do so before any wait."""
+        return self._estimate if self._estimate.stretched_for else self._completed()
 
     def _completed(self) -> Chains:
         """With what LOO needs without the rows, which also tells `with_data` whether it has the right ones."""

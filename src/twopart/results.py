@@ -72,6 +72,7 @@ class Result(Generic[E]):
         q: float | None = None,
         level: float = 0.95,
         smearing: bool = False,
+        calibrate: bool = True,
     ) -> pd.DataFrame:
         """`estimate`, `conf_low` and `conf_high` for each row, and `upper` where a mean is restricted.
 
@@ -82,11 +83,15 @@ class Result(Generic[E]):
             scope: `"population"` averages over the random effects, `"subject"` uses each subject's fitted rows, and
                 `"typical"` sets the effects to zero.
             smearing: Take the amounts' mean from their residuals, as Duan does, and not from the family's shape.
+            calibrate: `False` gives the model's own population means and probabilities, not tilted to match the data.
         """
         from twopart.analysis.prediction import predict
         from twopart.analysis.request import Request
 
-        return predict(self._estimate, self._rows, data, Request(kind, scope, q, level, smearing))
+        request = Request(kind, scope, q, level, smearing, calibrate)
+        # Fitted subjects keep their own predictions, so only new ones can need the calibration.
+        needed = request.calibrates and (scope != "subject" or data is not None or not self._estimate.spec.effects)
+        return predict(self._calibrated(needed), self._rows, data, request)
 
     def margins(
         self,
@@ -99,6 +104,7 @@ class Result(Generic[E]):
         data: Any = None,
         level: float = 0.95,
         smearing: bool = False,
+        calibrate: bool = True,
     ) -> pd.DataFrame:
         """Predictions averaged over the rows, each subject counting once or by its weight. See `predict` too.
 
@@ -109,7 +115,8 @@ class Result(Generic[E]):
         from twopart.analysis.margins import margins
         from twopart.analysis.request import Request
 
-        return margins(self._estimate, self._rows, data, at, by, Request(kind, scope, q, level, smearing))
+        request = Request(kind, scope, q, level, smearing, calibrate)
+        return margins(self._calibrated(request.calibrates), self._rows, data, at, by, request)
 
     def marginal_effects(
         self,
@@ -124,6 +131,7 @@ class Result(Generic[E]):
         data: Any = None,
         level: float = 0.95,
         smearing: bool = False,
+        calibrate: bool = True,
     ) -> pd.DataFrame:
         """The change in `margins` as a covariate moves; for the mean, split into `more_often` and `more_when_they_do`.
 
@@ -134,8 +142,8 @@ class Result(Generic[E]):
         from twopart.analysis.marginal_effects import marginal_effects
         from twopart.analysis.request import Request
 
-        request = Request(kind, scope, q, level, smearing)
-        return marginal_effects(self._estimate, self._rows, data, name, values, at, by, request)
+        request = Request(kind, scope, q, level, smearing, calibrate)
+        return marginal_effects(self._calibrated(request.calibrates), self._rows, data, name, values, at, by, request)
 
     def random_effects(self, level: float = 0.95, *, standardised: bool = False, by: str | None = None) -> pd.DataFrame:
         """Indexed by (subject, effect), in the units of each part's predictor or else in SDs.
@@ -184,14 +192,21 @@ class Result(Generic[E]):
 
         return simulate_result(self._estimate, self._rows, data, seed)
 
-    def check(self, *, time: Any = None, level: float = 0.95, seed: "Seed" = 0) -> "Check":
-        """Observed against predicted zeros, mean and spread, and the residuals' autocorrelation, in words.
+    def check(self, *, time: Any = None, by: Any = None, level: float = 0.95, seed: "Seed" = 0) -> "Check":
+        """Observed against predicted zeros, means and spread, autocorrelation, and subjects' influence, in words.
 
-        `time`, such as `data["day"]`, orders each subject's rows. By default they are in order already.
+        `time`, such as `data["day"]`, orders each subject's rows. By default they are in order already. Means are
+        shown by it and by `by`, or else by the covariates that take few values.
         """
         from twopart.analysis.checking import check
 
-        return check(self._estimate, self._need_rows("check()"), time, level, seed)
+        return check(self._calibrated(), self._need_rows("check()"), time, by, level, seed)
+
+    def influence(self) -> pd.DataFrame:
+        """How far each estimate moves without each subject, in standard errors. Its columns are `params`' index."""
+        from twopart.checking.influence import influence
+
+        return influence(self._estimate, self._need_rows("influence()"))
 
     def contrast(self, weights: "Weights | Mapping[str, Weights]", *, level: float = 0.95) -> pd.DataFrame:
         """Weighted sums of parameters: one dict from (part, term) to weight, or several of those by name."""
@@ -202,18 +217,18 @@ class Result(Generic[E]):
     def plot(self, kind: str = "coefficients", **options: Any) -> "Figure":
         """A matplotlib figure. `docs/plots.md` lists each kind's options.
 
-        The kinds are `"data"`, `"coefficients"`, `"effect"`, `"subjects"`, `"residuals"` and `"simulated"`, and for a
-        posterior `"trace"` and `"autocorrelation"`.
+        The kinds are `"data"`, `"coefficients"`, `"effect"`, `"means"`, `"subjects"`, `"residuals"` and `"simulated"`,
+        and for a posterior `"trace"` and `"autocorrelation"`.
         """
         from twopart.output.plots import plot
 
-        return plot(self._estimate, self._rows, kind, options)
+        return plot(self._calibrated(kind in ("effect", "means")), self._rows, kind, options)
 
     def report(self, path: str | PathLike[str], *, title: str = "", level: float = 0.95, time: Any = None) -> None:
         """Write one HTML file of methods, tables, plots and checks, without rows or ids. `time` is as in `check`."""
         from twopart.output.report import write_report
 
-        write_report(self._estimate, self._rows, path, title, level, time)
+        write_report(self._calibrated(), self._rows, path, title, level, time)
 
     def second_stage(self, formula: str, data: Any, family: str = "linear") -> "SecondStage":
         """Regress a subject's outcome on its standardised effects, as in `"bmi ~ amount + scale + age"`.
@@ -231,6 +246,7 @@ class Result(Generic[E]):
         from twopart.files.saving import save
 
         kept = self._need_rows("save(rows=True)") if rows else None
+        self._calibrated()
         save(self._completed(), kept, path)
 
     def with_data(self, data: Any) -> Self:
@@ -244,6 +260,13 @@ class Result(Generic[E]):
 
     def _completed(self) -> E:
         """The estimate, with whatever is added to it only when needed."""
+        return self._estimate
+
+    def _calibrated(self, needed: bool = True) -> E:
+        if needed and self._estimate.calibration is None:
+            from twopart.prediction.calibration import calibrated
+
+            self._estimate = calibrated(self._estimate, self._rows)
         return self._estimate
 
     def _need_rows(self, purpose: str) -> Rows:

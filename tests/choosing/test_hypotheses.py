@@ -54,7 +54,9 @@ def test_a_contrast_equals_a_change_of_reference():
 
 def test_a_contrast_of_normal_draws_has_normal_quantiles(full):
     peak = full._estimate
-    draws = peak.values + np.random.default_rng(1).normal(size=(4, 20_000, peak.root.shape[1])) @ peak.root.T
+    draws = (
+        peak.values + np.random.default_rng(1).normal(size=(4, 20_000, len(peak.errors.spread))) @ peak.errors.root.T
+    )
     shared = {name: getattr(peak, name) for name in ("spec", "sample", "values", "status", "converged")}
     chains = Chains(**shared, quadrature_error=0.0, draws=draws, statistics={}, priors=(), seed=1, warmup=0)
     weights = {("amount", "x"): 1, ("scale", "center(x)"): -1}

@@ -132,7 +132,7 @@ def test_a_link_to_the_input_is_not_overwritten(run, file, tmp_path):
 
 @pytest.mark.parametrize("error", [tp.FitError("No maximum."), MemoryError(), ZeroDivisionError()])
 def test_a_failure_is_status_one(run, file, monkeypatch, error):
-    def fail(_):
+    def fail(_, errors):
         raise error
 
     monkeypatch.setattr(tp.Model, "fit", fail)
@@ -142,7 +142,7 @@ def test_a_failure_is_status_one(run, file, monkeypatch, error):
 
 def test_an_unconverged_result_is_shown_and_fails(run, file, monkeypatch):
     estimate = tp.Model("hours ~ 1", tp.read(file)).fit()._estimate
-    monkeypatch.setattr(tp.Model, "fit", lambda _: tp.Fit(replace(estimate, converged=False), None))
+    monkeypatch.setattr(tp.Model, "fit", lambda _, errors: tp.Fit(replace(estimate, converged=False), None))
     assert "NOT CONVERGED" in run("fit", file, FORMULA, status=1).out
 
 

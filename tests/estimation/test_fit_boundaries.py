@@ -53,7 +53,9 @@ def test_a_slope_without_variance():
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_perfect_correlation_keeps_the_errors_of_the_model_with_one_effect(sign):
     scenario = replace(SCENARIO, subjects=60).changed(between_scale={}, correlation={"occurrence ~ amount": sign})
-    fits = ((model, model.fit()) for model in (scenario.model(scenario.simulate(seed)) for seed in range(10)))
+    fits = (
+        (model, model.fit(errors="model")) for model in (scenario.model(scenario.simulate(seed)) for seed in range(10))
+    )
     model, fit = next((model, fit) for model, fit in fits if fit.notes)
     assert f"occurrence ~ amount is estimated at {sign:+}" in said(fit)
     assert fit.params.iloc[-1] == sign

@@ -28,7 +28,10 @@ _SMALL = Scenario(
 @pytest.mark.parametrize(("family", "steps"), [("lognormal", ()), ("gamma", (0.5,))])
 def test_the_estimate_is_the_peak_of_the_integral_and_the_errors_its_curvature(family, steps):
     scenario = replace(_SMALL, family=family, steps=steps)
-    fits = ((data, scenario.model(data, rounding=list(steps) or 0).fit()) for data in map(scenario.simulate, range(20)))
+    fits = (
+        (data, scenario.model(data, rounding=list(steps) or 0).fit(errors="model"))
+        for data in map(scenario.simulate, range(20))
+    )
     data, fit = next((data, fit) for data, fit in fits if not fit.notes)
     root = np.linalg.cholesky(fit.cov_params())
     peak = brute_force.loglike(brute_force.moved(scenario, fit.params), data)
@@ -50,7 +53,7 @@ def test_the_errors_of_a_model_with_slopes_are_the_curvature_of_its_loglike():
         correlation={"occurrence ~ amount": 0.3, "occurrence ~ amount[x]": 0.1, "amount ~ amount[x]": -0.3},
     )
     model = scenario.model(scenario.simulate(0))
-    fit = model.fit()
+    fit = model.fit(errors="model")
     information = -brute_force.hessian(lambda x: model.loglike(fit.params + x * fit.bse), np.zeros(len(fit.bse)), 0.05)
     np.testing.assert_allclose(np.sqrt(np.diag(np.linalg.inv(information))), 1, rtol=0.01)
 
@@ -58,7 +61,7 @@ def test_the_errors_of_a_model_with_slopes_are_the_curvature_of_its_loglike():
 @pytest.mark.parametrize("subject", [None, "id"])
 def test_without_random_effects_errors_are_plain_or_a_sandwich(subject):
     data = diary()
-    fit = tp.Model("y ~ x + group", data, scale="~ day", subject=subject).fit()
+    fit = tp.Model("y ~ x + group", data, scale="~ day", subject=subject).fit(errors="model")
     design, has_amount = np.column_stack([np.ones(len(data)), data.x, data.group]), data.y.to_numpy() > 0
 
     def by_row(values):

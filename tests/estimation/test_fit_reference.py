@@ -35,7 +35,7 @@ def load(shared, case):
 def test_reference_fit(shared, cases, name):
     assert set(cases) == set(CASES)
     case = cases[name]
-    fit = tp.Model(case["formula"], load(shared, case), **case["options"]).fit()
+    fit = tp.Model(case["formula"], load(shared, case), **case["options"]).fit(errors="model")
     assert fit.nobs == case["nobs"]
     assert fit.llf == pytest.approx(case["llf"], abs=0.01 * fit.n_groups / 1000)
     for part, term, estimate, error in case["params"]:
@@ -47,7 +47,7 @@ def test_reference_fit(shared, cases, name):
 def test_errors_of_independent_parts_are_the_observed_information(shared, cases):
     case = cases[_NOT_THE_OBSERVED_INFORMATION]
     data = load(shared, case).dropna(subset=["media_min", "weekend", "age", "fulltime"])
-    fit = tp.Model(case["formula"], data, **case["options"]).fit()
+    fit = tp.Model(case["formula"], data, **case["options"]).fit(errors="model")
     cells = (data.media_min > 0).groupby([data.id, data.weekend, data.age, data.fulltime]).agg(["sum", "size"])
     subject, *covariates = (cells.index.get_level_values(level).to_numpy() for level in range(4))
     design, starts = np.column_stack([np.ones(len(cells)), *covariates]), np.unique(subject, return_index=True)[1]
@@ -88,6 +88,6 @@ def test_identical_amounts_are_named_where_the_plain_density_runs_away(shared):
 def test_errors_hold_where_many_subjects_report_the_same_rounded_amount(shared, monkeypatch, outcome):
     data = tp.read(shared / "data" / "openplay_timeuse.csv")
     model = tp.Model(f"{outcome} ~ weekend + age + (1 | id)", data, scale="~ weekend + (1 | id)")
-    errors = model.fit().bse
+    errors = model.fit(errors="model").bse
     monkeypatch.setattr(maximum, "_BUDGET_SHARE", 0.01)
-    np.testing.assert_allclose(errors, model.fit().bse, rtol=0.01)
+    np.testing.assert_allclose(errors, model.fit(errors="model").bse, rtol=0.01)

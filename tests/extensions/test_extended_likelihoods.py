@@ -68,7 +68,8 @@ def test_a_fit_recovers_the_truth(name):
 
 @pytest.mark.parametrize(("family", "c"), [("lognormal", 0.0), ("gamma", 1.0)])
 def test_the_generalised_gamma_nests_two_families(family, c):
-    data, model, fit = fitted("gengamma")
+    data, model, _ = fitted("gengamma")
+    fit = model.fit(errors="model")
     special = LOGNORMAL.model(data, family=family).fit()
     assert model.loglike({**special.params, ("shape", "c"): c}) == pytest.approx(special.llf, abs=0.005)
     line = tp.compare(special, fit).iloc[1]

@@ -27,7 +27,8 @@ def use(result, data, term, path):
     frames += [result.variance_components(), result.icc(), result.random_effects(), result.cov_params()]
     frames += [result.contrast({("amount", term): 1}), result.residuals().to_frame(), result.simulate(0).to_frame()]
     assert all(map(finite, frames))
-    assert len(result.check().frame) == 7
+    assert len(result.check().frame) >= 7
+    assert finite(result.influence())
     assert "nan" not in (result.summary() + str(tp.table(result))).split()
     if result.converged:
         assert finite(result.second_stage("age ~ amount", data).tidy())
@@ -47,7 +48,7 @@ def test_a_fit(name, tmp_path):
     use(fit, data, term, tmp_path / "fit.twopart")
     assert fit.wald_test(term).p_value < 0.01
     if name not in ("weights", "six effects"):
-        last = fit.params.index[-1]
+        fit, last = model.fit(errors="model"), fit.params.index[-1]
         # The others' regression on it is nearly the profile's path, and can only lose more.
         path = fit.cov_params()[last] / fit.bse[last] ** 2
         for end in fit.profile(last).iloc[0, 1:]:

@@ -21,10 +21,10 @@ def test_population_predictions_and_simulations(name):
     data, _, fit = fitted(name)
     row, scenario = data.head(1), brute_force.moved(SCENARIOS[name], fit.params)
     y = scenario.responses(copies(row, 200_000), np.random.default_rng(0))
-    mean = fit.predict(row).iloc[0]
+    mean = fit.predict(row, calibrate=False).iloc[0]
     capped = np.minimum(y, mean.get("upper", np.inf))
     assert mean["estimate"] == pytest.approx(capped.mean(), rel=0.01)
-    assert fit.predict(row, "amount").iloc[0, 0] == pytest.approx(capped[y > 0].mean(), rel=0.01)
+    assert fit.predict(row, "amount", calibrate=False).iloc[0, 0] == pytest.approx(capped[y > 0].mean(), rel=0.01)
     for q in (0.1, 0.6, 0.9):
         quantile = fit.predict(row, "quantile", q=q).iloc[0, 0]
         assert (y < quantile).mean() - 0.004 < q < (y <= quantile).mean() + 0.004
@@ -38,11 +38,13 @@ def test_every_parameters_error_reaches_the_interval(name, kind):
     estimate, row = fit._estimate, data.head(1)
 
     def predicted(along):
-        moved = replace(estimate, values=estimate.values + estimate.root @ along)
-        return Fit(moved, None).margins(data=row, kind=kind)["estimate"].to_numpy()
+        moved = replace(estimate, values=estimate.values + estimate.errors.root @ along)
+        return Fit(moved, None).margins(data=row, kind=kind, calibrate=False)["estimate"].to_numpy()
 
-    slopes = brute_force.jacobian(predicted, np.zeros(estimate.root.shape[1]), 0.01)
-    assert fit.margins(data=row, kind=kind)["std_error"][0] == pytest.approx(np.linalg.norm(slopes), rel=0.01)
+    slopes = brute_force.jacobian(predicted, np.zeros(len(estimate.errors.spread)), 0.01)
+    assert fit.margins(data=row, kind=kind, calibrate=False)["std_error"][0] == pytest.approx(
+        np.linalg.norm(slopes), rel=0.01
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -57,7 +57,10 @@ def test_the_sandwich_directly():
         occurrence={}, between_occurrence={}, correlation={}, amount={"Intercept": 1, "x": 0.3}
     )
     data = simulated(scenario, 40)
-    fit, subjects = scenario.model(data, weights="w", cluster="home").fit(), [own for _, own in data.groupby("id")]
+    fit, subjects = (
+        scenario.model(data, weights="w", cluster="home").fit(errors="model"),
+        [own for _, own in data.groupby("id")],
+    )
 
     def by_home(values):
         intercept, slope, within, between = values
@@ -139,7 +142,7 @@ def test_a_few_clusters_give_the_t_test_of_their_means():
     random = np.random.default_rng(4)
     site = np.arange(120) % 6
     data = pd.DataFrame({"id": range(120), "site": site, "y": random.normal(size=6)[site] + random.normal(1, 1, 120)})
-    fit = tp.Model("y ~ 1", data, occurrence=False, family="normal", subject="id", cluster="site").fit()
+    fit = tp.Model("y ~ 1", data, occurrence=False, family="normal", subject="id", cluster="site").fit(errors="model")
     expected, name = stats.ttest_1samp(data.groupby("site").y.mean(), 0), ("amount", "Intercept")
     np.testing.assert_allclose(fit.conf_int().loc[name], expected.confidence_interval(), rtol=1e-3)
     np.testing.assert_allclose(
@@ -154,7 +157,9 @@ def test_a_joint_test_with_a_few_clusters_is_hotellings():
     site, arm = np.arange(160) % 8, np.arange(160) // 80
     y = random.normal(0.5, 1, (8, 2))[site, arm] + random.normal(size=160)
     data = pd.DataFrame({"id": range(160), "site": site, "arm": arm, "y": y})
-    fit = tp.Model("y ~ 0 + C(arm)", data, occurrence=False, family="normal", subject="id", cluster="site").fit()
+    fit = tp.Model("y ~ 0 + C(arm)", data, occurrence=False, family="normal", subject="id", cluster="site").fit(
+        errors="model"
+    )
     means = data.pivot_table("y", "site", "arm")
     square = 8 * means.mean() @ np.linalg.solve(means.cov(), means.mean())
     assert fit.wald_test("arm").p_value == pytest.approx(stats.f.sf(square * 6 / 14, 2, 6), rel=5e-3)

@@ -31,7 +31,7 @@ def diary():
 def fit(diary):
     data = diary.assign(hours=np.ceil(diary["hours"] * 2) / 2, age=diary["age"].mask(diary["id"] == 1))
     between = {"amount": "~ weekend + C(female)"}
-    return tp.Model("hours ~ weekend + age + (1 | id)", data, scale="~ (1 | id)", between=between).fit()
+    return tp.Model("hours ~ weekend + age + (1 | id)", data, scale="~ (1 | id)", between=between).fit(errors="model")
 
 
 def test_a_coefficient_row_is_the_wald_arithmetic(fit):

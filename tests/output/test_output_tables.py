@@ -21,7 +21,9 @@ AWKWARD = r"=1+1 <b>a|b</b> *c* _d_ [e](f) \input{g} 5% $h$< & #~^ `i`"
 def fits():
     data = tp.datasets.leisure(100)
     data["group"] = np.where(data["female"], AWKWARD, "!")
-    return [tp.Model(f"hours ~ {terms} + (1 | id)", data).fit() for terms in ("age", "weekend + group + age")]
+    return [
+        tp.Model(f"hours ~ {terms} + (1 | id)", data).fit(errors="model") for terms in ("age", "weekend + group + age")
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -23,6 +23,9 @@ def assert_same(a, b):
         assert list(a) == list(b)
         for key in a:
             assert_same(a[key], b[key])
+    elif isinstance(a, tuple):
+        for pair in zip(a, b, strict=True):
+            assert_same(*pair)
     elif isinstance(a, pd.DataFrame):
         pd.testing.assert_frame_equal(a, b, check_exact=True)
     elif isinstance(a, pd.Index):
@@ -52,7 +55,7 @@ def fit(diary):
 
 @pytest.fixture
 def path(fit, tmp_path):
-    saving.save(fit._estimate, fit._rows, tmp_path / "fit.twopart")
+    fit.save(tmp_path / "fit.twopart", rows=True)
     return tmp_path / "fit.twopart"
 
 
@@ -121,8 +124,8 @@ def test_borrowed_constants_are_kept_and_functions_refused(diary, tmp_path):
 
 
 def test_a_field_added_later_takes_its_default(path):
-    rewrite(path, lambda record: record["estimate"].pop("clustered"))
-    assert saving.load(path)[0].clustered is False
+    rewrite(path, lambda record: record["estimate"].pop("notes"))
+    assert saving.load(path)[0].notes == ()
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
@@ -146,6 +149,10 @@ def test_a_newer_file_asks_for_an_upgrade(path):
         ("estimate/spec/designs/amount/offsets", ["print(age)"]),
         ("estimate/spec/learned/bs(age, df=4)/degree", 10**6),
         ("estimate/spec/effects", []),
+        ("estimate/errors/kind", "model"),
+        ("estimate/errors/clusters", -1),
+        ("estimate/calibration", None),
+        ("estimate/calibration/clusters", 0),
         ("rows/n_given", 1),
     ],
 )

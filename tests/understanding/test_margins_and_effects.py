@@ -94,8 +94,8 @@ def test_a_within_effect_holds_the_subjects_mean(diary):
     fit = tp.Model("y ~ within(x) + subject_mean(x) + (1 | id)", diary, occurrence="~ 1").fit()
     for name, term in (("x", "within(x)"), ("subject_mean(x)", "subject_mean(x)")):
         coefficient = fit.params["amount", term] - fit.params["amount", "within(x)"] * (name != "x")
-        found = fit.marginal_effects(name).iloc[0]
-        assert found.estimate == pytest.approx(coefficient * fit.margins().estimate.item(), rel=1e-4)
+        found = fit.marginal_effects(name, calibrate=False).iloc[0]
+        assert found.estimate == pytest.approx(coefficient * fit.margins(calibrate=False).estimate.item(), rel=1e-4)
         assert found.more_often == pytest.approx(0, abs=1e-9)
 
 

@@ -150,7 +150,7 @@ def test_a_subjects_interval_holds_the_parameters_error_without_counting_it_twic
     fit = fit_at(
         model, {("amount", "Intercept"): 0.0, ("scale", "Intercept"): 0.0, ("between_amount", "Intercept"): 0.0}
     )
-    fit._estimate.root[0, 0] = 1.5
+    fit._estimate.errors.axes[0, 0] = 1.5
     found = fit.predict(data[:1], scope="subject").iloc[0]
     assert found.estimate == pytest.approx(0.8 * data.y[:4].mean(), abs=1e-3)
     assert (found.conf_high - found.conf_low) / (2 * Z) == pytest.approx(np.sqrt(0.2 + (0.2 * 1.5) ** 2), rel=0.01)

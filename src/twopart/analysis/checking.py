@@ -10,14 +10,16 @@ import pandas as pd
 from twopart.analysis import advice
 from twopart.analysis.measures import restriction
 from twopart.analysis.ordering import lag_times, sign_of_disorder, time_order
-from twopart.analysis.reference import NORMAL
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.residuals import normal_scores, uniform_residuals
 from twopart.analysis.simulation import Seed, draw_responses, generator
 from twopart.analysis.uncertainty import thinned
+from twopart.checking.influence import largest_pull
+from twopart.checking.means import group_means, misses
 from twopart.engine.families import get_family
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.estimate import Chains, Estimate
+from twopart.inference.reference import normal_critical
 from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
@@ -32,9 +34,10 @@ _FEWEST_PAIRS = 30
 
 @dataclass(frozen=True, repr=False)
 class Check:
-    """Prints as words. `frame` holds the numbers, with one row for each check."""
+    """Prints as words. `frame` holds the numbers, with one row for each check, and `means` those of the groups."""
 
     frame: pd.DataFrame
+    means: pd.DataFrame
     text: str
 
     @property
@@ -45,8 +48,10 @@ class Check:
         return self.text
 
 
-def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -> Check:
-    critical, order, random = NORMAL.critical(level), time_order(rows, time), generator(seed)
+def check(estimate: Estimate, rows: Rows, time: Any, by: Any, level: float, seed: Seed, ids: bool = True) -> Check:
+    """Without `ids`, it names no subject."""
+    critical, order, random = normal_critical(level), time_order(rows, time), generator(seed)
+    means = group_means(estimate, rows, by, time, level)
     found = _against_simulations(estimate, rows, level, random)
     residuals = uniform_residuals(estimate, rows, random)
     neighbours = rows.subject[order[1:]] == rows.subject[order[:-1]]
@@ -64,8 +69,20 @@ def check(estimate: Estimate, rows: Rows, time: Any, level: float, seed: Seed) -
             # Shuffling hides an autocorrelation, and cannot make one.
             if not (ok and disorder):
                 found[f"{part} autocorrelation"] = (r, 0.0, -critical * error, critical * error, ok)
+    target = "observed" if estimate.calibration is None else "calibrated"
+    if len(missed := misses(means, "model", target)):
+        found["group means"] = (
+            *means.loc[missed.nlargest(1).index, ["observed", "model", "low", "high"]].iloc[0],
+            False,
+        )
+    if (pull := largest_pull(estimate, rows)).is_large:
+        found["influence"] = (pull.in_errors, 0.0, 0.0, 1.0, False)
     frame = pd.DataFrame(found.values(), pd.Index(found, name="check"), ["observed", "predicted", "low", "high", "ok"])
-    return Check(frame, advice.in_words(estimate, frame, level, assumed, disorder))
+    details = {
+        "group means": advice.means_in_words(estimate, means),
+        "influence": advice.pull_in_words(estimate, pull, ids),
+    }
+    return Check(frame, means, advice.in_words(estimate, frame, details, level, assumed, disorder))
 
 
 def _against_simulations(

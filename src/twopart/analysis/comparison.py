@@ -106,10 +106,11 @@ def _test(entry: _Entry[Maximum], earlier: list[_Entry[Maximum]]) -> dict[str, A
             continue
         if small.estimate.parameter_count == large.estimate.parameter_count:
             reasons.append(f"the same model as {other.name}")
-        elif clustered := [each.estimate.spec for each in (small, large) if each.estimate.clustered]:
+        elif clustered := [each.estimate.spec for each in (small, large) if each.estimate.spec.clustered]:
             reasons.append(f"a likelihood ratio does not allow for {clustered[0].why_no_ratio}")
         else:
-            return {"versus": other.name, **asdict(ratio_test(small.estimate, large.estimate, nesting.added))}
+            test = ratio_test(small.estimate, large.estimate, nesting.added, nesting.restrictions)
+            return {"versus": other.name, **asdict(test)}
     return {"note": f"no test: {[*reasons, 'not nested with an earlier fit'][0]}" if earlier else ""}
 
 

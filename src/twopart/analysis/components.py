@@ -11,7 +11,7 @@ import pandas as pd
 from twopart.analysis.batches import covariates, regressions_for, spans
 from twopart.analysis.regressions import AMOUNT, SCALE, Regressions
 from twopart.analysis.scenarios import At, averaging, settings, table, with_values
-from twopart.analysis.uncertainty import FISHER, LINEAR, LOG, LOGIT, Scale, Uncertain, delta_interval, propagate
+from twopart.analysis.uncertainty import FISHER, LINEAR, LOG, LOGIT, Scale, Uncertain, ends_on, propagate
 from twopart.checks import check_level
 from twopart.engine.families import get_family
 from twopart.engine.families.base import Family
@@ -129,8 +129,8 @@ def variance_components(estimate: Estimate, fitted: Rows | None, at: At, level: 
         found = _summarise(estimate, batches, partial(components, batches), level, LINEAR)
         if not isinstance(estimate, Chains):
             for scale, rows in ((LOG, slice(2 * len(names))), (FISHER, slice(len(keys) - len(positions), None))):
-                bounded = delta_interval(estimate, found.estimate[rows], found.std_error[rows], level, scale)
-                found.low[rows], found.high[rows] = bounded.low, bounded.high
+                reach = found.high[rows] - found.estimate[rows]
+                found.low[rows], found.high[rows] = ends_on(scale, found.estimate[rows], reach)
         unknown = np.append(_unknown_effects(batches), False)
         vanished = found.estimate[: len(names)] < _VANISHED
         stuck = ~estimate.has(Status.FREE)[positions]

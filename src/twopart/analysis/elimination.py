@@ -5,22 +5,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from twopart.analysis import criteria
 from twopart.analysis.hierarchy import powers
 from twopart.analysis.naming import Name, as_names, factors_named
-from twopart.analysis.ratios import RatioTest, deviance_noise, ratio_test
+from twopart.analysis.nesting import find_nesting
+from twopart.analysis.ratios import RatioTest, correction_for, deviance_noise, ratio_test
 from twopart.analysis.reduction import Reducer
-from twopart.analysis.reference import chi2_tail
 from twopart.checks import check_share
 from twopart.engine import threads
 from twopart.errors import FitError, InputError
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.estimate import Maximum, Status
-from twopart.estimation.fitting import find_peak, summarise_peak
+from twopart.estimation.fitting import find_peak
 from twopart.estimation.maximum import Peak
 from twopart.estimation.zeroing import deviance_of_zeros
+from twopart.inference.errors import with_errors
 from twopart.spec.expressions import label
 from twopart.spec.formulas import Term
 from twopart.spec.plan import make_plan
@@ -59,13 +61,13 @@ def eliminate(
     Each step drops one term that is not significant at `alpha`: of the highest order, and then the highest p-value.
     """
     check_share("alpha", alpha, 0.05)
-    if estimate.clustered:
+    if estimate.spec.clustered:
         other = "" if estimate.spec.sampling_design else ", or give it random effects, as in (1 | id)"
         raise InputError(
             f"Elimination uses likelihood ratios, which do not allow for {estimate.spec.why_no_ratio}. Test the "
             f"model's terms with wald_test(){other}."
         )
-    kept, search, steps = _kept(estimate.spec, keep), _Search(estimate.spec, rows, alpha), []
+    kept, search, steps = _kept(estimate.spec, keep), _Search(estimate, rows, alpha), []
     current = _Model(estimate, *find_peak(estimate.spec, rows))
     while found := search.weakest(current, [each for each in _removable(estimate.spec) if each not in kept]):
         dropped, test, current = found
@@ -80,8 +82,9 @@ def eliminate(
 class _Search:
     """Fits in full only the candidates that could be the weakest, going by a ceiling on each one's p-value."""
 
-    def __init__(self, spec: Specification, rows: Rows, alpha: float) -> None:
-        self._reducer, self._rows, self._alpha = Reducer(spec, rows), rows, alpha
+    def __init__(self, estimate: Maximum, rows: Rows, alpha: float) -> None:
+        self._reducer, self._rows, self._alpha = Reducer(estimate.spec, rows), rows, alpha
+        self._robust = estimate.errors.asked_robust
         self._highest_without: dict[_Candidate, float] = {}
 
     def weakest(self, current: _Model, candidates: list[_Candidate]) -> tuple[_Candidate, RatioTest, _Model] | None:
@@ -103,27 +106,33 @@ class _Search:
         columns = [j for j, term in enumerate(design.terms) if term == candidate.name]
         # Dropping other terms never raises a likelihood, so the model without this one does no better than before.
         least = 2 * (estimate.loglike - self._highest_without.get(candidate, math.inf)) - deviance_noise(estimate)
-        if chi2_tail(least, len(columns)) > self._alpha and self._only_zeroes(current, candidate, columns):
+        if not self._only_zeroes(estimate.spec, candidate, columns):
+            return 1.0
+        zeroed = np.eye(len(estimate.layout))[estimate.layout.slices[candidate.part]][columns]
+        tail = correction_for(estimate, zeroed, len(columns)).tail
+        if tail(least) > self._alpha and current.peak.free.all() and estimate.has(Status.FREE).all():
             deviance = deviance_of_zeros(current.coordinates, current.peak, candidate.part, columns)
             if deviance is not None:
                 least = (1 - _MARGIN) * deviance - _MARGIN
                 self._highest_without[candidate] = estimate.loglike - least / 2
-        return chi2_tail(least, len(columns))
+        return tail(least)
 
-    def _only_zeroes(self, current: _Model, candidate: _Candidate, columns: list[int]) -> bool:
-        """Whether the fit is regular, and dropping the term leaves the other columns as they are."""
-        spec, part = current.estimate.spec, candidate.part
+    def _only_zeroes(self, spec: Specification, candidate: _Candidate, columns: list[int]) -> bool:
+        """Whether dropping the term leaves the other columns as they are."""
+        part = candidate.part
         others = tuple(product for j, product in enumerate(spec.designs[part].products) if j not in columns)
-        regular = current.peak.free.all() and current.estimate.has(Status.FREE).all()
-        return bool(regular) and self._reducer.without(spec, part, candidate.term).designs[part].products == others
+        return self._reducer.without(spec, part, candidate.term).designs[part].products == others
 
     def _test(self, current: Maximum, candidate: _Candidate) -> tuple[RatioTest, _Model]:
         where = f"{candidate.name} in {candidate.part}"
         try:
-            reduced = _fit(self._reducer.without(current.spec, candidate.part, candidate.term), self._rows)
+            reduced = _fit(
+                self._reducer.without(current.spec, candidate.part, candidate.term), self._rows, self._robust
+            )
         except (FitError, InputError) as error:
             raise FitError(f"The model without {where} could not be fitted; name it in keep=. {error}") from error
-        test = ratio_test(reduced.estimate, current)
+        nesting = find_nesting(reduced.estimate.spec, current.spec, (self._rows, self._rows))
+        test = ratio_test(reduced.estimate, current, (), nesting.restrictions if nesting else None)
         if math.isnan(test.p_value):
             raise FitError(
                 f"The model fits better without {where}, so its likelihood has several maxima and the tests cannot "
@@ -134,9 +143,9 @@ class _Search:
         return test if test.df else RatioTest(0.0, 0, 1.0), reduced
 
 
-def _fit(spec: Specification, rows: Rows) -> _Model:
-    coordinates, peak = find_peak(spec, rows)
-    return _Model(summarise_peak(coordinates, peak), coordinates, peak)
+def _fit(spec: Specification, rows: Rows, robust: bool) -> _Model:
+    coordinates, peak = find_peak(spec, rows, by_subject=robust)
+    return _Model(with_errors(coordinates, peak, robust), coordinates, peak)
 
 
 def _removable(spec: Specification) -> list[_Candidate]:

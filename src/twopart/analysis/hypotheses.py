@@ -10,13 +10,19 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.naming import Name, position_of, positions_involving
-from twopart.analysis.reference import Reference
+from twopart.analysis.posterior import robust_columns, widening
 from twopart.analysis.uncertainty import delta_interval, highest_density
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate, Maximum, Status
+from twopart.estimation.uncertainty import Errors
+from twopart.inference.reference import Correction, Reference, hotelling_tail, joint_df
 from twopart.wording import listed
 
 Weights = Mapping[tuple[str, str], float]
+
+# Skewed data make estimates nearly collinear, and then stray far along the narrowest direction. For a joint test's
+# p-value, no direction's error is under this share of the model's.
+_LEAST_INFLATION = 0.85
 
 _WHY_NOT = {
     Status.ALIASED: "other columns determine its column",
@@ -48,7 +54,7 @@ def wald_test(
     """
     layout, identity = estimate.layout, np.eye(len(estimate.layout))
     searched, lines = _parts(estimate, parts), []
-    values, root = estimate.values.copy(), estimate.root.copy()
+    values, axes = estimate.values.copy(), estimate.errors.axes.copy()
     for hypothesis in hypotheses:
         if isinstance(hypothesis, str):
             positions = positions_involving(layout, hypothesis, searched)
@@ -65,20 +71,33 @@ def wald_test(
     # Correlations are tested on the scale of their intervals, so that the two agree.
     if not (np.count_nonzero(matrix[matrix[:, layout.is_correlation].any(axis=1)], axis=1) > 1).any():
         inside = layout.is_correlation & estimate.has(Status.FREE)
-        root[inside] /= 1 - values[inside, None] ** 2
+        axes[inside] /= 1 - values[inside, None] ** 2
         values[inside] = np.arctanh(values[inside])
 
-    df = int(np.linalg.matrix_rank(matrix))
-    spread = matrix @ root
-    errors = np.maximum(np.linalg.norm(spread, axis=1), 1e-300)
-    axes, sizes, _ = np.linalg.svd(spread / errors[:, None], full_matrices=False)
-    if np.count_nonzero(sizes > 1e-7 if estimate.clustered else sizes > 1e-12) < df:
-        raise InputError(
-            f"The errors of these {df} hypotheses are not independent enough to test them. Test fewer at once."
-        )
-    chi2 = float(np.sum((matrix @ values / errors @ axes[:, :df] / sizes[:df]) ** 2))
-    involved = tuple(layout.names[j] for j in np.flatnonzero(matrix.any(axis=0)))
-    return WaldTest(chi2, df, Reference.of(estimate).joint_p_value(chi2, df), involved)
+    df, involved = int(np.linalg.matrix_rank(matrix)), np.flatnonzero(matrix.any(axis=0))
+    chi2, p_value = _joint_test(estimate.errors, matrix @ values, matrix @ axes, df)
+    return WaldTest(chi2, df, p_value, tuple(layout.names[j] for j in involved))
+
+
+def _joint_test(errors: Errors, estimates: np.ndarray, contrasts: np.ndarray, df: int) -> tuple[float, float]:
+    lengths = np.maximum(np.linalg.norm(contrasts, axis=1), 1e-300)
+    turn, sizes, basis = np.linalg.svd(contrasts / lengths[:, None], full_matrices=False)
+    if np.count_nonzero(sizes > 1e-12) >= df:
+        # Independent statistics, of variance 1 if the model is true.
+        scores, basis = estimates / lengths @ turn[:, :df] / sizes[:df], basis[:df]
+        turn, inflations, _ = np.linalg.svd(basis @ errors.spread, full_matrices=False)
+        own_df, invertible = joint_df(errors, basis), inflations[-1] > 1e-7 * inflations[0]
+        if errors.kind == "robust" and df > 1 and not (invertible and own_df >= 2 * df):
+            # Too few clusters inform these hypotheses to invert their covariance.
+            correction = Correction.of(errors, basis, df)
+            return float(scores @ scores / correction.factor), correction.tail(scores @ scores)
+        if invertible:
+            least = _LEAST_INFLATION * min(inflations[0], 1.0) * (errors.kind == "robust")
+            chi2, guarded = (float(np.sum((scores @ turn / np.maximum(inflations, each)) ** 2)) for each in (0, least))
+            return chi2, hotelling_tail(guarded, df, own_df)
+    raise InputError(
+        f"The errors of these {df} hypotheses are not independent enough to test them. Test fewer at once."
+    )
 
 
 def contrast(estimate: Estimate, weights: Weights | Mapping[str, Weights], *, level: float = 0.95) -> pd.DataFrame:
@@ -91,16 +110,19 @@ def contrast(estimate: Estimate, weights: Weights | Mapping[str, Weights], *, le
         draws = estimate.pooled @ matrix.T
         low, high = highest_density(draws, level)
         columns = {"estimate": draws.mean(axis=0), "std_error": draws.std(axis=0, ddof=1)}
-        columns["probability_positive"] = (draws > 0).mean(axis=0)
+        wider = widening(estimate, matrix, level)
+        stretched = columns["estimate"] + (draws - columns["estimate"]) * np.nan_to_num(wider, nan=1.0)
+        columns |= {"probability_positive": (stretched > 0).mean(axis=0), "conf_low": low, "conf_high": high}
+        columns |= robust_columns(columns["estimate"], low, high, wider) if np.isfinite(wider).any() else {}
     else:
         assert isinstance(estimate, Maximum)
-        found = delta_interval(
-            estimate, matrix @ estimate.values, np.linalg.norm(matrix @ estimate.root, axis=1), level
-        )
-        low, high, statistic = found.low, found.high, found.estimate / found.std_error
+        contrasts = matrix @ estimate.errors.axes
+        found = delta_interval(estimate.errors, matrix @ estimate.values, contrasts, level)
+        reference, statistic = Reference.of(estimate.errors, contrasts), found.estimate / found.std_error
         columns = {"estimate": found.estimate, "std_error": found.std_error, "statistic": statistic}
-        columns["p_value"] = Reference.of(estimate).p_values(statistic)
-    return pd.DataFrame(columns | {"conf_low": low, "conf_high": high}, index=pd.Index(list(named), name="contrast"))
+        columns |= {"df": reference.df, "p_value": reference.p_values(statistic)}
+        columns |= {"conf_low": found.low, "conf_high": found.high}
+    return pd.DataFrame(columns, index=pd.Index(list(named), name="contrast"))
 
 
 def _parts(estimate: Estimate, parts: Any) -> list[str]:

@@ -3,30 +3,39 @@
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.reference import Reference
 from twopart.estimation.estimate import Maximum, Status
+from twopart.inference.reference import Reference
 
 
 def standard_errors(estimate: Maximum) -> np.ndarray:
-    return np.where(estimate.has(Status.FREE), np.linalg.norm(estimate.root, axis=1), np.nan)
+    return np.where(estimate.has(Status.FREE), np.linalg.norm(estimate.errors.root, axis=1), np.nan)
 
 
 def covariance(estimate: Maximum) -> np.ndarray:
-    root = np.where(estimate.has(Status.FREE)[:, None], estimate.root, np.nan)
+    root = np.where(estimate.has(Status.FREE)[:, None], estimate.errors.root, np.nan)
     return root @ root.T
+
+
+def reference_of(estimate: Maximum) -> Reference:
+    """For each parameter."""
+    return Reference.of(estimate.errors, estimate.errors.axes)
 
 
 def wald_intervals(estimate: Maximum, level: float) -> np.ndarray:
     """(parameters, 2). Variances are on the log scale already; correlations go through Fisher's z."""
-    critical, values = Reference.of(estimate).critical(level), estimate.values
-    reach = critical * standard_errors(estimate)[:, None] * np.array([-1.0, 1.0])
+    values = estimate.values
+    reach = (reference_of(estimate).critical(level) * standard_errors(estimate))[:, None] * np.array([-1.0, 1.0])
     bounds = values[:, None] + reach
     inside = estimate.layout.is_correlation & estimate.has(Status.FREE)
     r = values[inside, None]
     bounds[inside] = np.tanh(np.arctanh(r) + reach[inside] / (1 - r**2))
+    # An infinite coefficient has no robust error, so its profile is the model's own.
+    reference = Reference() if estimate.errors.leverages else reference_of(estimate)
     for position, profile in estimate.profiles.items():
         infinite = estimate.shown[position]
-        bounds[position] = sorted((_finite_end(profile, critical**2 / 2, -infinite), infinite))
+        bounds[position] = sorted(
+            (_finite_end(profile, float(reference.critical(level)) ** 2 / 2, -infinite), infinite)
+        )
     return bounds
 
 
@@ -46,11 +55,13 @@ def tidy(estimate: Maximum, level: float) -> pd.DataFrame:
     inside = estimate.layout.is_correlation & estimate.has(Status.FREE)
     r = estimate.values[inside]
     statistic[inside] = np.arctanh(r) * (1 - r**2) / errors[inside]
+    reference = reference_of(estimate)
     columns = {
         "estimate": estimate.shown,
         "std_error": errors,
         "statistic": statistic,
-        "p_value": Reference.of(estimate).p_values(statistic),
+        "df": np.where(np.isnan(errors), np.nan, reference.df),
+        "p_value": reference.p_values(statistic),
         "conf_low": bounds[:, 0],
         "conf_high": bounds[:, 1],
         "status": [str(status) for status in estimate.status],

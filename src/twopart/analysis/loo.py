@@ -70,8 +70,11 @@ def left_out(estimate: Chains, rows: Rows, known: np.ndarray | None = None) -> n
 
 def leave_one_out(estimate: Chains, rows: Rows | None) -> Loo:
     if estimate.spec.clustered:
-        design = estimate.spec.sampling_design or estimate.spec.why_no_ratio
-        raise InputError(f"LOO does not allow for {design}. Compare the models' fits by cross_validate(), which does.")
+        raise InputError(
+            f"LOO does not allow for {estimate.stretched_for}. Compare the fits by cross_validate(), which does."
+        )
+    if estimate.stretched_for:
+        raise InputError("LOO needs the model's own draws, and these are stretched. Sample with errors='model'.")
     found = estimate.left_out
     if found is None:
         if rows is None:

@@ -97,7 +97,7 @@ def marginal_effects(
     tables, cost = [], 2 * len(grid) * len(changes)
     for setting in grid:
         for change in changes:
-            found = averages(estimate, over, partial(for_rows, setting, change), cost, request.level, LINEAR)
+            found = averages(estimate, measure, over, partial(for_rows, setting, change), cost, request.level, LINEAR)
             outputs = {column: array.reshape(-1, len(over.keys)) for column, array in found.items()}
             columns: dict[str, Any] = {"term": name, "contrast": str(change)}
             columns |= {column: array[0] for column, array in outputs.items()}
@@ -168,8 +168,8 @@ def _split(
     mean: Measure, start: Regressions, end: Regressions, close: bool, values: np.ndarray, differentiate: bool
 ) -> np.ndarray:
     """The change in probability × amount, and its two shares: each factor's change times the other's midpoint."""
-    chances = _sides(Probability(mean.family, mean.link), start, end, close, values, differentiate)
-    before, after = _sides(Amount(mean.family, mean.link, mean.upper), start, end, close, values, differentiate)
+    factors = Probability(mean.family, mean.link, calibrated=mean.calibrated), Amount(**vars(mean))
+    chances, (before, after) = (_sides(each, start, end, close, values, differentiate) for each in factors)
     # Where no amount ever occurs its size is moot, and the whole change is in how often.
     never_before, never_after = (chance[:, :1] == 0 for chance in chances)
     before, after = (

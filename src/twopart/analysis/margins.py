@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.batches import covariates, regressions_for, spans
-from twopart.analysis.measures import Measure, population, population_gradient
+from twopart.analysis.measures import Measure
 from twopart.analysis.prediction import PAIRS_AT_ONCE
 from twopart.analysis.regressions import Regressions
-from twopart.analysis.request import Columns, Request, allowing_for_separation, labelled
+from twopart.analysis.request import Columns, Request, computed, labelled
 from twopart.analysis.scenarios import At, Averaging, By, averaging, settings, table, with_values
 from twopart.analysis.uncertainty import Integrals, Scale, propagate_integrals
 from twopart.estimation.estimate import Estimate
+from twopart.prediction.tilts import population, population_gradient
 from twopart.spec.rows import Rows
 
 # (values, whether to differentiate) to an array of shape (outputs, rows, columns). The columns are one for each
@@ -53,13 +54,15 @@ def _averaged(over: Averaging, for_rows: ForRows, estimate: Estimate, cost: int)
     return Integrals(tangent, lambda draws, wanted: sums(draws, False)[wanted].T, cost * len(over.frame))
 
 
-def averages(estimate: Estimate, over: Averaging, for_rows: ForRows, cost: int, level: float, scale: Scale) -> Columns:
+def averages(
+    estimate: Estimate, measure: Measure, over: Averaging, for_rows: ForRows, cost: int, level: float, scale: Scale
+) -> Columns:
     """Each output's mean in each group, flattened in that order. `cost` is the whole task's integrals for each row."""
 
     def compute(estimate: Estimate) -> Columns:
         return propagate_integrals(estimate, _averaged(over, for_rows, estimate, cost), level, scale).columns()
 
-    return allowing_for_separation(compute, estimate, level)
+    return computed(compute, estimate, measure, level)
 
 
 def margins(estimate: Estimate, fitted: Rows | None, data: Any, at: At, by: By, request: Request) -> pd.DataFrame:
@@ -74,7 +77,10 @@ def margins(estimate: Estimate, fitted: Rows | None, data: Any, at: At, by: By, 
 
     tables = []
     for setting in grid:
-        found = averages(estimate, over, partial(for_rows, setting), len(grid), request.level, measure.interval_scale)
-        found["conf_high"] = np.clip(found["conf_high"], None, np.inf if measure.upper is None else measure.upper)
+        found = averages(
+            estimate, measure, over, partial(for_rows, setting), len(grid), request.level, measure.interval_scale
+        )
+        if measure.upper is not None:
+            found |= {name: np.minimum(found[name], measure.upper) for name in ("estimate", "conf_low", "conf_high")}
         tables.append(table(setting, over.keys, found))
     return labelled(pd.concat(tables, ignore_index=True), measure)

@@ -1,7 +1,7 @@
 """The kinds of prediction: each at given predictors, and pooled over a mixture of them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -24,6 +24,7 @@ class Measure(ABC):
     family: Family
     link: Link
     upper: float | None = None
+    calibrated: bool = field(default=False, kw_only=True)  # see `prediction.tilts`
 
     is_mean: ClassVar[bool] = False
 
@@ -187,6 +188,10 @@ class Quantile(Measure):
 _KINDS: dict[str, type[Measure]] = {"mean": Mean, "probability": Probability, "amount": Amount, "sd": WithinSd}
 
 
+def can_calibrate(kind: Any) -> bool:
+    return isinstance(kind, str) and _KINDS.get(kind) in (Mean, Probability, Amount)
+
+
 def restriction(estimate: Estimate, typical: bool = False) -> float | None:
     """Where means are capped: at the user's `upper`, or else at the largest amount seen if they may not exist."""
     spec, (lowest, highest) = estimate.spec, plausible_range(estimate)
@@ -250,7 +255,13 @@ def population_gradient(
     """`population` at one vector of values, and its (rows, parameters) derivatives."""
     normals = relevant_normals(measure, regressions, values)
     guide = normals if like is None else relevant_normals(measure, like, values)
-    found, by = np.empty(len(regressions)), Normals(*map(np.empty_like, vars(normals).values()))
+    found, by = at_normals(measure, normals, guide)
+    return found, regressions.chain(values, by)
+
+
+def at_normals(measure: Measure, normals: Normals, guide: Normals) -> tuple[np.ndarray, Normals]:
+    """The measure over each row's predictors, and its derivatives by their distribution."""
+    found, by = np.empty(len(normals.mean)), Normals(*map(np.empty_like, vars(normals).values()))
 
     def fill(rows: np.ndarray, lattice: Lattice) -> None:
         found[rows] = measure.pooled(lattice.nodes)
@@ -258,4 +269,4 @@ def population_gradient(
         by.mean[rows], by.covariance[rows], by.shape[rows] = vars(derivatives).values()
 
     on_lattices(fill, normals, guide, measure.family, measure.link, measure.edge)
-    return found, regressions.chain(values, by)
+    return found, by

@@ -7,6 +7,7 @@ import numpy as np
 from twopart.analysis import symbolic
 from twopart.engine.families import get_family
 from twopart.estimation.bases import Triangle, orthonormal_basis
+from twopart.spec.layout import Layout
 from twopart.spec.matrices import matrices
 from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows
@@ -18,6 +19,8 @@ _ROWS_AT_ONCE = 20_000
 @dataclass(frozen=True)
 class Nesting:
     added: tuple[Effect, ...]  # the larger model's random effects that the smaller lacks
+    # Rows of weights on the larger model's values: what else the smaller holds at zero.
+    restrictions: np.ndarray
 
 
 def find_nesting(
@@ -44,7 +47,28 @@ def find_nesting(
         return None
     if any(a.block == b.block and its.block != other.block for a, its in kept for b, other in kept):
         return None
-    return Nesting(tuple(effect for k, effect in enumerate(large.effects) if k not in matches))
+    blocks = {k: effect.block for effect, k in zip(small.effects, matches, strict=True) if k is not None}
+    added = tuple(effect for k, effect in enumerate(large.effects) if k not in blocks)
+    return Nesting(added, _restrictions(small, Layout(large), columns, blocks))
+
+
+def _restrictions(
+    small: Specification, layout: Layout, columns: dict[str, Triangle], blocks: dict[int, int]
+) -> np.ndarray:
+    """`blocks` are those in the smaller model of the larger's effects that it has."""
+    identity = np.eye(len(layout))
+    pairs = layout.correlations.items()
+    found = [identity[[at for (i, j), at in pairs if i in blocks and j in blocks and blocks[i] != blocks[j]]]]
+    if "shape" not in small.designs:
+        found.append(identity[layout.slices.get("shape", slice(0))])
+    for name, design in small.designs.items():
+        span, count = layout.slices[name], len(design.columns)
+        width = span.stop - span.start
+        triangle = Triangle.of(columns[name].columns[:, [*range(width, width + count), *range(width)]])
+        basis = orthonormal_basis(triangle)
+        beyond = triangle.columns @ basis.transform[:, count - sum(j < count for j in basis.aliases) :]
+        found.append(beyond.T @ triangle.columns[:, count:] @ identity[span])
+    return np.vstack(found)
 
 
 def _match(k: int, small: Specification, large: Specification, columns: dict[str, Triangle]) -> int | None:

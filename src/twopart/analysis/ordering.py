@@ -22,7 +22,7 @@ _STEPS_OF_ONE, _BROKEN_PAIRS = 0.5, 0.25
 
 def time_order(rows: Rows, time: Any) -> np.ndarray:
     """The rows by subject and then by time, without those whose time is missing."""
-    times = lag_times(rows) if time is None else _given_times(rows, time)
+    times = lag_times(rows) if time is None else given_values(rows, time, "time")
     if times is None:
         return np.arange(len(rows.y))
     codes = distinct_values(times, "time")[0]
@@ -44,20 +44,21 @@ def lag_times(rows: Rows) -> pd.Series | None:
     return None
 
 
-def _given_times(rows: Rows, time: Any) -> pd.Series:
-    if isinstance(time, pd.Series):
-        return _aligned(rows, time)
-    if isinstance(time, str) and time in rows.frame:
-        return rows.frame[time]
-    if not isinstance(time, str) and np.shape(time) == (rows.n_given,):
-        return pd.Series(np.asarray(time)[rows.position])
+def given_values(rows: Rows, given: Any, option: str) -> pd.Series:
+    """For each fitted row, from what the user passed as `option`."""
+    if isinstance(given, pd.Series):
+        return _aligned(rows, given, option)
+    if isinstance(given, str) and given in rows.frame:
+        return rows.frame[given]
+    if not isinstance(given, str) and np.shape(given) == (rows.n_given,):
+        return pd.Series(np.asarray(given)[rows.position])
     raise InputError(
-        "time must name a column that the model uses, or hold a value for each of the data's "
-        f"{rows.n_given:,} rows, as in time=data['day']."
+        f"{option} must name a column that the model uses, or hold a value for each of the data's "
+        f"{rows.n_given:,} rows, as in {option}=data['day']."
     )
 
 
-def _aligned(rows: Rows, time: pd.Series) -> pd.Series:
+def _aligned(rows: Rows, time: pd.Series, option: str) -> pd.Series:
     by_position = time.iloc[rows.position] if len(time) == rows.n_given else None
     if by_position is not None and by_position.index.equals(rows.index):
         return by_position
@@ -65,12 +66,12 @@ def _aligned(rows: Rows, time: pd.Series) -> pd.Series:
         places = time.index.get_indexer(rows.index)
         # After reset_index on one side, the labels are all there but belong to other rows, whose times then repeat.
         if (places >= 0).all() and (
-            by_position is None or _repeats(rows, time.iloc[places]) <= _repeats(rows, by_position)
+            by_position is None or option != "time" or _repeats(rows, time.iloc[places]) <= _repeats(rows, by_position)
         ):
             return time.iloc[places]
     raise InputError(
-        "The index of time does not match that of the fitted data. Take it from the frame that was fitted, as in "
-        "time=data['day'], or give time.to_numpy() if its values are in the order of that frame's rows."
+        f"The index of {option} does not match that of the fitted data. Take it from the frame that was fitted, as in "
+        f"{option}=data['day'], or give {option}.to_numpy() if its values are in the order of that frame's rows."
     )
 
 

@@ -7,8 +7,10 @@ from twopart.analysis.uncertainty import highest_density
 from twopart.errors import InputError
 from twopart.estimation.bayes.convergence import measure_mixing, minimum_ess
 from twopart.estimation.estimate import Chains, Status
+from twopart.inference.reference import Reference, normal_critical
 
 _BINS = 512
+_NOTABLY_WIDER = 1.25
 # Halving the log prior makes a normal prior √2 times as wide, and doubling it as much narrower.
 _PRIOR_POWERS = {"wider": 0.5, "narrower": 2.0}
 
@@ -30,6 +32,32 @@ def mode(draws: np.ndarray) -> float:
     return float(edges[peak] + edges[peak + 1]) / 2
 
 
+def widening(estimate: Chains, weights: np.ndarray, level: float) -> np.ndarray:
+    """How many times wider the robust interval is, for each row of weights on the parameters; NaN if not notably."""
+    if (errors := estimate.errors) is None or errors.kind != "robust":
+        return np.full(len(weights), np.nan)
+    contrasts = weights @ errors.axes
+    own = np.linalg.norm(contrasts if estimate.stretch is None else contrasts @ estimate.stretch, axis=1)
+    robust = Reference.of(errors, contrasts).critical(level) * errors.standard_errors(contrasts)
+    ratios = robust / np.maximum(normal_critical(level) * own, 1e-300)
+    return np.where(ratios > _NOTABLY_WIDER, ratios, np.nan)
+
+
+def robust_columns(centre: np.ndarray, low: np.ndarray, high: np.ndarray, wider: np.ndarray) -> dict[str, np.ndarray]:
+    return {"robust_low": centre + wider * (low - centre), "robust_high": centre + wider * (high - centre)}
+
+
+def robust_intervals(estimate: Chains, level: float) -> dict[str, np.ndarray]:
+    """Correlations are stretched on Fisher's z, so that they stay correlations."""
+    inside, ends = (
+        estimate.layout.is_correlation,
+        np.array([estimate.shown, *highest_density(shown_draws(estimate), level)]),
+    )
+    ends[:, inside] = np.arctanh(np.clip(ends[:, inside], -1 + 1e-12, 1 - 1e-12))
+    found = robust_columns(ends[0], ends[1], ends[2], widening(estimate, np.eye(len(inside)), level))
+    return {name: np.where(inside, np.tanh(column), column) for name, column in found.items()}
+
+
 def tidy(estimate: Chains, level: float) -> pd.DataFrame:
     draws, mixing = shown_draws(estimate), measure_mixing(estimate.draws)
     low, high = highest_density(draws, level)
@@ -40,6 +68,7 @@ def tidy(estimate: Chains, level: float) -> pd.DataFrame:
         "mode": [mode(each) for each in draws.T],
         "conf_low": low,
         "conf_high": high,
+        **robust_intervals(estimate, level),
         "mcse": mixing.mcse,
         "r_hat": mixing.r_hat,
         "ess_bulk": mixing.ess_bulk,
@@ -66,8 +95,7 @@ def diagnostics(estimate: Chains) -> list[tuple[str, str]]:
 
 def prior_sensitivity(estimate: Chains) -> pd.DataFrame:
     """Each mean under wider and narrower priors, by reweighting the draws, and its shift in posterior SDs."""
-    if estimate.spec.clustered:
-        design = estimate.spec.sampling_design or estimate.spec.why_no_ratio
+    if design := estimate.stretched_for:
         raise InputError(
             f"Draws that were widened to allow for {design} cannot be reweighted. Sample again with other priors."
         )

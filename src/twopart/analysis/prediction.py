@@ -1,6 +1,7 @@
 """Predictions with intervals, one for each row."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,18 +20,18 @@ from twopart.analysis.batches import (
 from twopart.analysis.measures import (
     Measure,
     Quantile,
-    population,
-    population_gradient,
     relevant_normals,
 )
 from twopart.analysis.nodes import Lattice, Nodes, on_lattices
-from twopart.analysis.reference import Reference
 from twopart.analysis.regressions import Regressions
-from twopart.analysis.request import Columns, Request, allowing_for_separation, labelled
+from twopart.analysis.request import Columns, Request, computed, labelled
 from twopart.analysis.uncertainty import LOGIT, Integrals, propagate_integrals
 from twopart.engine import threads
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum, covariance_root
+from twopart.estimation.uncertainty import Errors
+from twopart.inference.reference import Reference
+from twopart.prediction.tilts import extended, population, population_gradient
 from twopart.spec.ids import match_ids
 from twopart.spec.rows import WAVE, Rows
 from twopart.spec.shards import first_rows
@@ -42,8 +43,11 @@ def predict(estimate: Estimate, fitted: Rows | None, data: Any, request: Request
     estimate, measure = request.resolve(estimate, fitted, averaged=False)
     rows = chosen_rows(estimate, fitted, data, "predict()")
 
+    for_subjects = request.scope == "subject" and bool(estimate.spec.effects)
+    own = replace(measure, calibrated=False) if for_subjects else measure
+
     def compute(estimate: Estimate) -> Columns:
-        if request.scope == "subject" and estimate.spec.effects:
+        if for_subjects:
             found = _for_subjects(estimate, require_rows(fitted, "scope='subject'"), rows, measure, request.level)
         else:
             found = _for_population(estimate, rows.frame, measure, request.typical, request.level)
@@ -53,7 +57,7 @@ def predict(estimate: Estimate, fitted: Rows | None, data: Any, request: Request
             found = np.minimum(found, measure.upper)
         return dict(zip(("estimate", "conf_low", "conf_high"), found, strict=True))
 
-    return labelled(in_given_order(rows, allowing_for_separation(compute, estimate, request.level), data), measure)
+    return labelled(in_given_order(rows, computed(compute, estimate, own, request.level), data), own)
 
 
 def _for_population(
@@ -87,7 +91,8 @@ def _integrals(measure: Measure, regressions: Regressions, rows: int) -> Integra
 def _quantile_intervals(estimate: Estimate, regressions: Regressions, measure: Quantile, level: float) -> np.ndarray:
     """Woodruff's: the quantiles at q plus and minus the error of the CDF. Unlike a slope, it sees past the zeros."""
     normals = relevant_normals(measure, regressions, estimate.values)
-    found, root = np.empty((3, len(regressions))), covariance_root(estimate)
+    found = np.empty((3, len(regressions)))
+    errors = estimate.errors if isinstance(estimate, Maximum) else Errors.of_model(covariance_root(estimate))
 
     def fill(rows: np.ndarray, lattice: Lattice) -> None:
         nodes = lattice.nodes
@@ -95,9 +100,10 @@ def _quantile_intervals(estimate: Estimate, regressions: Regressions, measure: Q
         survival = measure.survival(found[0, rows])
         gradient = regressions.take(rows).chain(estimate.values, lattice.derivatives(survival))
         above = nodes.mean(nodes.chance * survival(*nodes.amounts))
-        error = np.nan_to_num(np.linalg.norm(gradient @ root, axis=1) / (above * (1 - above)))
+        contrasts = gradient @ errors.axes
+        reach = Reference.of(errors, contrasts).critical(level) * errors.standard_errors(contrasts)
         for end, side in ((1, -1), (2, 1)):
-            q = LOGIT.back(LOGIT.to(np.array(measure.q)) + side * Reference.of(estimate).critical(level) * error)
+            q = LOGIT.back(LOGIT.to(np.array(measure.q)) + side * np.nan_to_num(reach / (above * (1 - above))))
             found[end, rows] = measure.pooled_at(nodes, np.clip(q, 1e-12, 1 - 1e-12))
 
     on_lattices(fill, normals, normals, measure.family, measure.link, measure.edge)
@@ -121,7 +127,8 @@ def _for_subjects(estimate: Estimate, fitted: Rows, rows: Rows, measure: Measure
     found = np.empty((3, len(first)))
     found[:, order] = np.hstack(list(threads.in_turn(lambda task: _given_effects(*task, measure, level), tasks())))
     if new := int((codes < 0).sum()):
-        found[0, order[:new]] = _for_population(estimate, frame.iloc[:new], measure, False, level)[0]
+        whole = extended(estimate) if measure.calibrated else estimate
+        found[0, order[:new]] = _for_population(whole, frame.iloc[:new], measure, False, level)[0]
     # The estimate is for the next response and the interval for the subject's own value, so it may lie outside.
     found[1], found[2] = np.minimum(found[0], found[1]), np.maximum(found[0], found[2])
     return found[:, combination]

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.intervals import standard_errors, wald_intervals
+from twopart.analysis.intervals import reference_of, standard_errors, wald_intervals
 from twopart.analysis.naming import Name, as_names, position_of, positions_involving
-from twopart.analysis.reference import NORMAL
 from twopart.analysis.uncertainty import LINEAR, Function, propagate
 from twopart.engine import threads
 from twopart.errors import InputError
@@ -18,6 +17,8 @@ from twopart.estimation.estimate import Maximum, Status
 from twopart.estimation.fitting import find_peak
 from twopart.estimation.maximum import Peak
 from twopart.estimation.tethered import Tethered
+from twopart.estimation.uncertainty import Errors
+from twopart.inference.reference import normal_critical
 from twopart.spec.layout import LOG_ZERO
 from twopart.spec.rows import Rows
 
@@ -51,23 +52,28 @@ def profile(
     estimate: Maximum, rows: Rows, parameters: Name | Iterable[Name] | None = None, *, level: float = 0.95
 ) -> pd.DataFrame:
     """Intervals on the scale of `params`. A text names a part, or every coefficient whose term involves it."""
-    if estimate.clustered:
+    if estimate.spec.clustered:
         raise InputError(
             f"A profile likelihood does not allow for {estimate.spec.why_no_ratio}. Use conf_int(), which does."
         )
-    positions, critical = _positions(estimate, parameters), NORMAL.critical(level)
+    positions, errors, plain = _positions(estimate, parameters), estimate.errors, normal_critical(level)
+    # The root of the deviance is in the model's own errors, so its limit grows as the robust interval does.
+    corrected = reference_of(estimate).critical(level) * errors.inflation(errors.axes)
+    criticals = np.where(estimate.has(Status.FREE), corrected, plain)
     # An infinite coefficient's interval is a profile already, and what cannot be estimated has none.
     bounds = wald_intervals(estimate, level)
     coordinates, peak = find_peak(estimate.spec, rows)
+    estimate = replace(estimate, errors=Errors.of_model(errors.axes))
     pairs = {position: pair for pair, position in estimate.layout.correlations.items()}
     for j in positions:
-        if any(_may_be_absent(estimate, k, coordinates, peak, critical) for k in pairs.get(j, ())):
+        if any(_may_be_absent(estimate, k, coordinates, peak, plain) for k in pairs.get(j, ())):
             # As an effect's variance goes to zero, any correlation with it fits equally well.
             bounds[j] = -1.0, 1.0
         elif estimate.status[j] in (Status.FREE, Status.BOUNDARY):
             axis = _axis(estimate, j, coordinates, peak)
+            ends = [_end(coordinates, peak, axis, side, criticals[j]) for side in (-1, 1)]
             with np.errstate(divide="ignore"):
-                low, high = axis.back(np.array([_end(coordinates, peak, axis, side, critical) for side in (-1, 1)]))
+                low, high = axis.back(np.array(ends))
             bounds[j] = (high, low) if low > high else (low, high)
     columns = {"estimate": estimate.shown, "conf_low": bounds[:, 0], "conf_high": bounds[:, 1]}
     return pd.DataFrame(columns, index=estimate.layout.index).iloc[positions]

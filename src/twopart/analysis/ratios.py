@@ -3,11 +3,16 @@
 import math
 from dataclasses import dataclass
 
-from twopart.analysis.reference import chi2_tail
+import numpy as np
+
 from twopart.engine.families import get_family
-from twopart.estimation.estimate import Maximum
+from twopart.estimation.estimate import Maximum, Status
 from twopart.estimation.likelihood import error_allowed
+from twopart.inference.reference import Correction, chi2_tail
 from twopart.spec.specification import Effect, Specification
+
+# A correction beyond this factor, either way, is named in the note.
+_NOTABLE_FACTOR = 1.5
 
 
 @dataclass(frozen=True)
@@ -23,16 +28,29 @@ def deviance_noise(estimate: Maximum) -> float:
     return 2 * max(estimate.quadrature_error, error_allowed(estimate.spec, estimate.sample.subjects)) + 1e-3
 
 
-def ratio_test(small: Maximum, large: Maximum, added: tuple[Effect, ...] = ()) -> RatioTest:
-    """`added` are the random effects whose variances the smaller model sets to zero."""
+def correction_for(large: Maximum, restrictions: np.ndarray, df: int) -> Correction:
+    """For the χ² of holding these rows of weights on the values at zero."""
+    return Correction.of(large.errors, restrictions * large.has(Status.FREE) @ large.errors.axes, df)
+
+
+def ratio_test(
+    small: Maximum, large: Maximum, added: tuple[Effect, ...] = (), restrictions: np.ndarray | None = None
+) -> RatioTest:
+    """The smaller model sets the variances of the `added` effects to zero, and these `restrictions` too.
+
+    Only the restrictions' share of the test is corrected by the larger fit's robust errors.
+    """
     chi2, df = 2 * (large.loglike - small.loglike), large.parameter_count - small.parameter_count
     if chi2 < -deviance_noise(small) - deviance_noise(large):
         return RatioTest(chi2, df, math.nan, "no test: the larger model fits worse, so it missed its highest maximum")
     chi2 = max(chi2, 0.0)
     # A family without a scale is the larger one at a dispersion of zero, which is a boundary like any variance's.
     dispersion = get_family(large.spec.arguments.family).scaled > get_family(small.spec.arguments.family).scaled
+    correction = Correction(df) if restrictions is None else correction_for(large, restrictions, df)
+    notable = not 1 / _NOTABLE_FACTOR < correction.factor < _NOTABLE_FACTOR
+    corrected = f"corrected by the robust errors, to χ² / {correction.factor:.2f}" * notable
     if not (added or dispersion):
-        return RatioTest(chi2, df, chi2_tail(chi2, df))
+        return RatioTest(chi2, df, correction.tail(chi2), corrected)
 
     # Each independent factor of the likelihood that gains effects loses a degree of freedom half the time. That is
     # exact for one effect (Self and Liang; Stram and Lee), and an upper bound for more (Kodde and Palm).
@@ -46,7 +64,8 @@ def ratio_test(small: Maximum, large: Maximum, added: tuple[Effect, ...] = ()) -
         note += ", approximate because a dispersion of zero leaves its scale model undefined"
     elif factors < len(added) + dispersion:
         note += ", conservative"
-    return RatioTest(chi2, df, sum(weight * chi2_tail(chi2, each) for each, weight in weights.items()), note)
+    p_value = sum(weight * chi2_tail(chi2 / correction.factor, each) for each, weight in weights.items())
+    return RatioTest(chi2, df, p_value, "; ".join(filter(None, [note, corrected])))
 
 
 def _factors_gaining(spec: Specification, parts: list[str]) -> int:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.intervals import wald_intervals
-from twopart.analysis.measures import Measure, choose_measure
+from twopart.analysis.measures import Measure, can_calibrate, choose_measure
 from twopart.analysis.smearing import smeared
 from twopart.checks import check_level
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum, Status
+from twopart.prediction.tilts import extended
 from twopart.spec.rows import Rows
 
 # An interval that separation widens by more than this is no longer described by a standard error.
@@ -28,10 +29,18 @@ class Request:
     q: float | None = None
     level: float = 0.95
     smearing: bool = False
+    calibrate: bool = True
 
     @property
     def typical(self) -> bool:
         return self.scope == "typical"
+
+    @property
+    def calibrates(self) -> bool:
+        """Whether it needs the estimate's calibration. Smearing takes its place."""
+        if not isinstance(self.calibrate, bool | np.bool_):
+            raise InputError(f"calibrate must be True or False, not {self.calibrate!r}.")
+        return bool(self.calibrate) and not (self.smearing or self.typical) and can_calibrate(self.kind)
 
     def resolve(self, estimate: Estimate, fitted: Rows | None, *, averaged: bool) -> tuple[Estimate, Measure]:
         """The estimate to predict from, and what to predict. Rows that are `averaged` allow less."""
@@ -45,22 +54,32 @@ class Request:
                 "The quantiles of a count move in jumps, so their average has no standard error. Use kind='mean', or "
                 "predict(kind='quantile') for the rows that interest you."
             )
+        if self.calibrates and not estimate.uncalibrated:
+            measure = replace(measure, calibrated=True)
         return smeared(estimate, fitted, measure, self.scope) if self.smearing else estimate, measure
 
 
 def labelled(frame: pd.DataFrame, measure: Measure) -> pd.DataFrame:
-    """Say where a mean is restricted."""
+    """Say whether the figures are calibrated, and where a mean is restricted."""
+    frame.attrs["calibrated"] = measure.calibrated
     if measure.is_mean and measure.upper is not None:
         frame.insert(frame.shape[1], "upper", float(measure.upper), allow_duplicates=True)
     return frame
 
 
-def allowing_for_separation(compute: Callable[[Estimate], Columns], estimate: Estimate, level: float) -> Columns:
-    """At infinite coefficients some rows are certain, so intervals also cover the finite end of theirs."""
-    found = compute(estimate)
+def computed(compute: Callable[[Estimate], Columns], estimate: Estimate, measure: Measure, level: float) -> Columns:
+    """From the estimate as the measure needs it.
+
+    At infinite coefficients some rows are certain, so intervals also cover the finite end of theirs.
+    """
+
+    def at(estimate: Estimate) -> Columns:
+        return compute(extended(estimate) if measure.calibrated else estimate)
+
+    found = at(estimate)
     if not isinstance(estimate, Maximum) or estimate.separating is None:
         return found
-    other, width = compute(_least_separated(estimate, level)), found["conf_high"] - found["conf_low"]
+    other, width = at(_least_separated(estimate, level)), found["conf_high"] - found["conf_low"]
     for name, outer in (("conf_low", np.fmin), ("conf_high", np.fmax)):
         found[name] = np.where(np.isnan(found[name]), np.nan, outer(found[name], other[name]))
     if "std_error" in found:

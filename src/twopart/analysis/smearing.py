@@ -32,8 +32,11 @@ def smeared(estimate: Estimate, fitted: Rows | None, measure: Measure, scope: st
     shift, gradient, error = _find_shift(estimate, rows, intercept)
     values = estimate.values + shift * intercept
     if isinstance(estimate, Maximum):
-        root = np.column_stack([estimate.root + np.outer(intercept, gradient @ estimate.root), error * intercept])
-        return replace(estimate, values=values, root=root)
+        errors, count = estimate.errors, estimate.errors.axes.shape[1]
+        axes = np.column_stack([errors.axes + np.outer(intercept, gradient @ errors.axes), error * intercept])
+        spread = np.eye(count + 1)
+        spread[:count, :count] = errors.spread
+        return replace(estimate, values=values, errors=replace(errors, axes=axes, spread=spread))
     assert isinstance(estimate, Chains)
     noise = np.random.default_rng(estimate.seed).standard_normal(estimate.draws.shape[:2])
     shifts = shift + (estimate.draws - estimate.values) @ gradient + error * (noise - noise.mean())

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twopart.analysis.batches import of_subjects
-from twopart.analysis.reference import NORMAL
 from twopart.analysis.uncertainty import Scale, Uncertain, summarise_draws, thinned
 from twopart.engine.families.base import special
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.effects import draw_effects, even_points, mean_effects, weighted_effects
 from twopart.estimation.estimate import Chains, Estimate, covariance_root
 from twopart.estimation.likelihood import UserLikelihood
+from twopart.inference.reference import normal_critical
 from twopart.spec.layout import triangular_root
 from twopart.spec.rows import Rows
 from twopart.spec.shards import first_rows
@@ -22,6 +22,7 @@ _POINTS, _POINTS_FOR_DERIVATIVES = 512, 32
 # In standard errors. With three levels the points jump a little as the parameters move, which a short step magnifies.
 STEP_FOR_EFFECTS = 0.05
 _SUBJECTS_AT_ONCE, _ROWS_AT_ONCE = 2000, 100_000
+_LEAST_ROWS_COUNTED = 5  # a subject's points take as much memory as a few rows
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,18 @@ def first_units(rows: Rows) -> np.ndarray:
 def subject_batches(rows: Rows, codes: np.ndarray) -> Iterator[tuple[slice, Rows]]:
     """Spans of the ascending subject `codes`, each with its subjects' rows."""
     sizes = np.maximum(np.bincount(rows.subject)[codes], _ROWS_AT_ONCE // _SUBJECTS_AT_ONCE)
-    starts = first_rows((np.cumsum(sizes) - sizes) // _ROWS_AT_ONCE)
-    for start, stop in zip(starts, [*starts[1:], len(codes)], strict=False):
-        yield slice(start, stop), of_subjects(rows, codes[start:stop])
+    for each in _ranges(sizes, _ROWS_AT_ONCE):
+        yield slice(each.start, each.stop), of_subjects(rows, codes[each.start : each.stop])
+
+
+def batch_ranges(rows: Rows, most_rows: int) -> list[range]:
+    """Of subjects' codes, each with about so many rows."""
+    return _ranges(np.maximum(np.bincount(rows.subject), _LEAST_ROWS_COUNTED), most_rows)
+
+
+def _ranges(sizes: np.ndarray, most: int) -> list[range]:
+    starts = first_rows((np.cumsum(sizes) - sizes) // most).tolist()
+    return list(map(range, starts, [*starts[1:], len(sizes)]))
 
 
 def likelihood_of(estimate: Estimate, rows: Rows) -> UserLikelihood:
@@ -123,7 +133,7 @@ def summarise_points(
     error = np.linalg.norm(moved[1:] - moved[0], axis=0) / STEP_FOR_EFFECTS
     low, median, high = _weighted_quantiles(points, weights, ((1 - level) / 2, 0.5, (1 + level) / 2))
     with np.errstate(all="ignore"):
-        middle, extra = scale.to(median), NORMAL.critical(level) * error / scale.slope(moved[0])
+        middle, extra = scale.to(median), normal_critical(level) * error / scale.slope(moved[0])
         ends = []
         for side, end in ((-1, low), (1, high)):
             widened = middle + side * np.hypot(scale.to(end) - middle, extra)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twopart.analysis.reference import Reference
 from twopart.checks import check_level
 from twopart.engine.links import logistic
 from twopart.estimation.estimate import Chains, Estimate, Maximum, covariance_root
+from twopart.estimation.uncertainty import Errors
+from twopart.inference.reference import Reference
 
 Function = Callable[[np.ndarray], np.ndarray]
 STEP_IN_SES = 1e-4
@@ -98,28 +99,33 @@ def propagate(
         return summarise_draws(np.array([function(values) for values in thinned(estimate, most_draws)]), level)
     assert isinstance(estimate, Maximum)
     centre = np.asarray(function(estimate.values))
-    moved = (function(estimate.values + STEP_IN_SES * axis) for axis in estimate.root.T)
-    error = np.sqrt(sum((each - centre) ** 2 for each in moved)) / STEP_IN_SES
-    return delta_interval(estimate, centre, error, level, scale)
+    moved = np.stack([function(estimate.values + STEP_IN_SES * axis) for axis in estimate.errors.axes.T], axis=-1)
+    return delta_interval(estimate.errors, centre, (moved - centre[..., None]) / STEP_IN_SES, level, scale)
 
 
 def delta_interval(
-    estimate: Estimate, centre: np.ndarray, error: np.ndarray, level: float, scale: Scale = LINEAR
+    errors: Errors, centre: np.ndarray, contrasts: np.ndarray, level: float, scale: Scale = LINEAR
 ) -> Uncertain:
     with np.errstate(all="ignore"):
-        middle = scale.to(centre)
-        reach = Reference.of(estimate).critical(level) * error / scale.slope(centre)
-        # At the edge of its range a quantity has no room to vary.
-        low, high = (
-            np.where(np.isfinite(middle + reach), scale.back(middle + side * reach), centre) for side in (-1, 1)
+        error = errors.standard_errors(contrasts)
+        return Uncertain(
+            centre, error, *ends_on(scale, centre, Reference.of(errors, contrasts).critical(level) * error)
         )
-    return Uncertain(centre, error, low, high)
+
+
+@np.errstate(all="ignore")
+def ends_on(scale: Scale, centre: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The interval of centre ± reach, made symmetric on `scale`."""
+    middle, reach = scale.to(centre), reach / scale.slope(centre)
+    # At the edge of its range a quantity has no room to vary.
+    low, high = (np.where(np.isfinite(middle + reach), scale.back(middle + side * reach), centre) for side in (-1, 1))
+    return low, high
 
 
 def propagate_integrals(estimate: Estimate, integrals: Integrals, level: float, scale: Scale) -> Uncertain:
     if isinstance(estimate, Maximum):
         centre, gradient = integrals.tangent(estimate.values)
-        return delta_interval(estimate, centre, np.linalg.norm(gradient @ estimate.root, axis=1), level, scale)
+        return delta_interval(estimate.errors, centre, gradient @ estimate.errors.axes, level, scale)
     assert isinstance(estimate, Chains)
     affordable = _AFFORDABLE // integrals.rows
     with np.errstate(all="ignore"):

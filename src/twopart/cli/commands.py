@@ -17,7 +17,7 @@ from twopart.cli.delivery import (
     save_figure,
     show_frame,
 )
-from twopart.cli.options import FileOptions, Flag, Level, ModelOptions, Repeated, Time, column_of
+from twopart.cli.options import Errors, FileOptions, Flag, Level, ModelOptions, Repeated, Time, column_of
 from twopart.cli.refitting import PowerOptions, Seed
 from twopart.cli.sampling import SamplingOptions
 from twopart.errors import InputError
@@ -42,13 +42,13 @@ _MODEL, _READING, _OUTPUT, _SAMPLING = ModelOptions(), FileOptions(), OutputOpti
 
 
 @app.command(sort_key=0)
-def demo(*, output: OutputOptions = _OUTPUT) -> None:
+def demo(*, errors: Errors = "robust", output: OutputOptions = _OUTPUT) -> None:
     """Fit the full model to a simulated diary of leisure hours."""
     output.check()
     tell("fitting a simulated diary of leisure hours, twopart.datasets.leisure() ...")
     data = twopart.datasets.leisure()
     order = column_of(data, output.time, "--time")
-    output.deliver(twopart.Model(data=data, **twopart.datasets.leisure_model()).fit(), order)
+    output.deliver(twopart.Model(data=data, **twopart.datasets.leisure_model()).fit(errors=errors), order)
 
 
 @app.command(sort_key=1)
@@ -57,6 +57,7 @@ def fit(
     formula: Formula,
     /,
     *,
+    errors: Errors = "robust",
     model: ModelOptions = _MODEL,
     output: OutputOptions = _OUTPUT,
     reading: FileOptions = _READING,
@@ -65,7 +66,7 @@ def fit(
     output.check(file, reading.catalog)
     arguments, data = model.keywords(formula), reading.read(file)
     order = column_of(data, output.time, "--time")
-    output.deliver(twopart.Model(formula, data, **arguments).fit(), order)
+    output.deliver(twopart.Model(formula, data, **arguments).fit(errors=errors), order)
 
 
 @app.command(sort_key=2)
@@ -140,6 +141,7 @@ def predict(
     scope: str = "population",
     q: float | None = None,
     smearing: Flag = False,
+    calibrate: bool = True,
     level: Level = 0.95,
     keep: Repeated = (),
     data: OriginalData = None,
@@ -153,6 +155,7 @@ def predict(
         scope: population (averaged over subjects), subject (given each one's data) or typical (effects at zero).
         q: The share below the quantile.
         smearing: Use Duan's smearing for the mean of lognormal amounts.
+        calibrate: Whether population means and probabilities are calibrated to the data.
         keep: A column of FILE to copy to the output. Repeatable.
         json: Print JSON.
     """
@@ -160,7 +163,7 @@ def predict(
 
     result, new = _with_data(saved, data, reading)[0], reading.read(file)
     kept = {name: column_of(new, name, "--keep") for name in keep}
-    frame = result.predict(new, kind=kind, scope=scope, q=q, level=level, smearing=smearing)
+    frame = result.predict(new, kind=kind, scope=scope, q=q, level=level, smearing=smearing, calibrate=calibrate)
     for place, (name, column) in enumerate(kept.items()):
         frame.insert(place, f"{name} (given)" if name in frame else name, column)
     show(frames.frame_json(frame) if json else frames.frame_csv(frame))
@@ -178,6 +181,7 @@ def plot(
     q: float | None = None,
     by: str | None = None,
     time: Time = None,
+    calibrate: bool | None = None,
     level: float | None = None,
     data: OriginalData = None,
     reading: FileOptions = _READING,
@@ -186,18 +190,20 @@ def plot(
 
     Args:
         out: The file to write: .png, .pdf or .svg.
-        kind: coefficients, trace or autocorrelation; with --data, also effect, data, subjects, residuals or simulated.
+        kind: coefficients, trace or autocorrelation; with --data, also effect, means, data, subjects, residuals or
+            simulated.
         name: For effect, the covariate that moves.
         measure: For effect, one of mean, probability, amount, quantile and sd.
         q: The share below the quantile.
-        by: For effect and data, a column of groups.
+        by: For effect, means and data, a column of groups.
+        calibrate: For effect, whether means and probabilities are calibrated to the data.
         level: The level of the intervals, 0.95 by default.
     """
     check_figure(out)
     check_outputs([out], [saved, data, reading.catalog])
     result, frame = _with_data(saved, data, reading)
-    groups = column_of(frame, by, "--by") if kind == "data" else by
-    given = {"name": name, "measure": measure, "q": q, "by": groups, "level": level}
+    groups = column_of(frame, by, "--by") if kind in ("data", "means") else by
+    given = {"name": name, "measure": measure, "q": q, "by": groups, "calibrate": calibrate, "level": level}
     given["time"] = column_of(frame, time, "--time")
     save_figure(result.plot(kind, **{key: value for key, value in given.items() if value is not None}), out)
 
@@ -230,6 +236,7 @@ def power(
     /,
     *,
     plan: PowerOptions,
+    errors: Errors = "robust",
     json: Flag = False,
     model: ModelOptions = _MODEL,
     reading: FileOptions = _READING,
@@ -246,9 +253,9 @@ def power(
     check_outputs([plan.plot], [file, reading.catalog])
     keywords, arguments, data = plan.keywords(), model.keywords(formula), reading.read(file)
     if plan.param and set(names([parse(str(parse_formula(formula).response))])).isdisjoint(data.columns):
-        found = twopart.power(formula, data=data, **keywords, **arguments)
+        found = twopart.power(formula, data=data, errors=errors, **keywords, **arguments)
     else:
-        found = twopart.power(twopart.Model(formula, data, **arguments).fit(), **keywords)
+        found = twopart.power(twopart.Model(formula, data, **arguments).fit(), errors=errors, **keywords)
     show(frames.frame_json(found.table.assign(seed=found.seed)) if json else found.summary(plan.target))
     if plan.plot is not None:
         save_figure(found.plot(plan.target), plan.plot)
@@ -314,6 +321,21 @@ def cross_validate(
     frame = twopart.cross_validate(*fits, folds=folds, names=names, seed=seed)
     tell(f"seed {frame.attrs['seed']}")
     show_frame(frame, json)
+
+
+@app.command(sort_key=7)
+def influence(saved: SavedFile, file: DataFile, /, *, json: Flag = False, reading: FileOptions = _READING) -> None:
+    """Show how far each estimate moves without each subject, in standard errors, as CSV. FILE is the fitted data.
+
+    Args:
+        json: Print JSON.
+    """
+    from twopart.output import frames
+
+    moves = _with_data(saved, file, reading)[0].influence()
+    frame = moves.set_axis([f"{part}: {term}" for part, term in moves.columns], axis=1)
+    frame = frame.rename_axis(frame.index.name or "row").reset_index()
+    show(frames.frame_json(frame) if json else frames.frame_csv(frame))
 
 
 def _with_data(saved: Path, file: Path | None, reading: FileOptions) -> tuple[Any, Any]:

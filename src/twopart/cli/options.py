@@ -29,6 +29,10 @@ Time = Annotated[
     str | None,
     Parameter(help="The column of days or dates, for the checks. By default, each subject's rows are in order."),
 ]
+Errors = Annotated[
+    str,
+    Parameter(help="robust holds its level where the model is wrong; model is the model's own, as in SAS and lme4."),
+]
 OUTPUT = Group("Output", sort_key=3)
 
 
@@ -54,9 +58,9 @@ class ModelOptions:
     subject: str | None = None
     """The subjects' column in a model without random effects, whose errors are then clustered."""
     weights: str | None = None
-    """A column of survey weights, one for each subject. Errors are then robust."""
+    """A column of survey weights, one for each subject."""
     cluster: str | None = None
-    """A column, such as the subject or its family, by which errors are made robust."""
+    """A column, such as the subjects' site or family, by which errors are clustered."""
 
     def keywords(self, formula: str) -> dict[str, Any]:
         """For `Model`, once the formulas are known to be safe."""
@@ -105,8 +109,8 @@ def join_values(tokens: list[str]) -> list[str]:
     """Rewrite `--correlated false`, `--rounding 10 30` and `--no-occurrence` in the forms that cyclopts parses."""
     joined: list[str] = []
     for token in tokens:
-        if joined[-1:] == ["--correlated"] and token.lower() in _TRUE + _FALSE:
-            joined[-1] = "--correlated" if token.lower() in _TRUE else "--no-correlated"
+        if joined[-1:] in (["--correlated"], ["--calibrate"]) and token.lower() in _TRUE + _FALSE:
+            joined[-1] = joined[-1] if token.lower() in _TRUE else f"--no-{joined[-1][2:]}"
         elif joined[-2:-1] == ["--rounding"] and _STEPS.fullmatch(token):
             joined[-1] += f",{token}"
         else:

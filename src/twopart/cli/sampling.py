@@ -23,6 +23,8 @@ class SamplingOptions:
     """For each chain. A run that has not converged goes on by itself."""
     chains: int = 4
     """They run in parallel."""
+    errors: str = "model"
+    """model gives the model's own posterior; robust stretches the draws to the spread of the robust errors."""
     min_ess: str | None = None
     """Go on until every effective sample size reaches this number, or "paper" for the Bayesian paper's bound."""
     max_draws: int | None = None
@@ -48,7 +50,7 @@ class SamplingOptions:
             priors = twopart.priors.Earlier(twopart.load(self.earlier), self.discount)
         least = int(self.min_ess) if self.min_ess and self.min_ess.isdecimal() else self.min_ess
         counts = {"draws": self.draws, "chains": self.chains, "min_ess": least, "max_draws": self.max_draws}
-        return counts | {"seed": self.seed, "priors": priors}
+        return counts | {"seed": self.seed, "priors": priors, "errors": self.errors}
 
 
 def _read_prior(text: str) -> tuple[str | tuple[str, str], Any]:

@@ -82,12 +82,13 @@ class Coordinates:
             by_factor[row, :, self.likelihood.slices[name]] = np.outer(factor[row], slope)
         return np.vstack([np.eye(self.first_entry, self.size), by_factor.reshape(-1, self.size)])
 
-    def evaluate(self, x: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
-        found = self.likelihood.evaluate(self.parameters(x), outer=outer, finer=finer)
+    def evaluate(self, x: np.ndarray, *, outer: bool = False, finer: bool = False, scores: bool = False) -> Evaluation:
+        """`scores` stay those of the likelihood's parameters."""
+        found = self.likelihood.evaluate(self.parameters(x), outer=outer, finer=finer, scores=scores)
         jacobian = self.jacobian(x)
         with np.errstate(all="ignore"):
             products = None if found.outer is None else jacobian.T @ found.outer @ jacobian
-            return Evaluation(found.value, found.gradient @ jacobian, products)
+            return Evaluation(found.value, found.gradient @ jacobian, products, scores=found.scores)
 
     def values(self, x: np.ndarray) -> np.ndarray:
         """The reported parameters."""

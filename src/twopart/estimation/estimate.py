@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from twopart.estimation.uncertainty import Errors, Leverage
+from twopart.limits import FEWEST_SUBJECTS
 from twopart.spec.layout import LOG_ZERO, Layout
 from twopart.spec.rows import Rows, ShardedRows, cluster_ids
 from twopart.spec.shards import Shards
@@ -43,6 +45,12 @@ def describe_sample(spec: Specification, rows: Rows | ShardedRows) -> Sample:
     return Sample(count, rows.n_given, rows.missing, subjects, zeros * spec.two_part, fingerprint, waves, clusters)
 
 
+def why_too_few(spec: Specification, sample: Sample) -> str:
+    """For a sandwich; empty if there are enough. Under weights or clusters the model has no errors to fall back on."""
+    too_few = sample.subjects < FEWEST_SUBJECTS and not spec.clustered
+    return f"there are under {FEWEST_SUBJECTS} {'subjects' if spec.subject else 'rows'}" * too_few
+
+
 def _counts(rows: Rows) -> tuple[int, ...]:
     return len(rows.y), len(rows.labels), int((rows.y == 0).sum()), int(rows.unit[-1]) + 1, _summed_hashes(rows.y)
 
@@ -61,6 +69,20 @@ def count_clusters(shards: Shards[Rows]) -> int:
     return ids.pooled(lambda pieces: pd.concat(pieces).nunique())
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """The tilts that bring population probabilities and means to the responses; see `prediction.tilts`.
+
+    Its errors have more axes than the estimate's, and these are their last rows.
+    """
+
+    values: np.ndarray  # the probability's coefficients, then the mean's
+    axes: np.ndarray
+    spread: np.ndarray
+    clusters: int
+    leverages: tuple[Leverage, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
     """What maximum likelihood and Bayes have in common."""
@@ -76,6 +98,9 @@ class Estimate:
     separating: np.ndarray | None = None
     # Combinations of a design's columns that were zero on all its rows. Where one is not, nothing can be predicted.
     aliases: dict[str, np.ndarray] = field(default_factory=dict)
+    errors: Errors | None = None  # a posterior's are robust ones, to show beside its draws' own
+    calibration: Calibration | None = None  # filled in when first needed
+    uncalibrated: str = ""  # why it is to have none
 
     @cached_property
     def layout(self) -> Layout:
@@ -100,9 +125,7 @@ class Estimate:
 @dataclass(frozen=True, kw_only=True)
 class Maximum(Estimate):
     loglike: float
-    # (parameters, axes): the covariance is root @ root.T. Kept as a root, it survives columns like year and year².
-    root: np.ndarray
-    clustered: bool = False
+    errors: Errors = field()
     # For each infinite coefficient, by position: rows of (log-likelihood lost, the finite value that loses it).
     profiles: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -119,6 +142,14 @@ class Chains(Estimate):
     # (subjects, 3): each subject's log predictive density when left out, its Pareto k, and its share of the
     # effective number of parameters. Filled in when first needed.
     left_out: np.ndarray | None = None
+    stretch: np.ndarray | None = None  # what was applied to the draws, along the axes of `errors`
+
+    @property
+    def stretched_for(self) -> str:
+        """What the draws were stretched to allow for, in words; empty if they are the model's own."""
+        if self.spec.clustered:
+            return self.spec.sampling_design or self.spec.why_no_ratio
+        return "" if self.stretch is None else "robust errors"
 
     @property
     def pooled(self) -> np.ndarray:
@@ -128,7 +159,14 @@ class Chains(Estimate):
 def covariance_root(estimate: Estimate) -> np.ndarray:
     """(parameters, axes), whose product with its transpose is the parameters' covariance."""
     if isinstance(estimate, Maximum):
-        return estimate.root
+        return estimate.errors.root
     assert isinstance(estimate, Chains)
     spread = (estimate.pooled - estimate.pooled.mean(axis=0)) / np.sqrt(len(estimate.pooled) - 1)
     return np.asarray(np.linalg.qr(spread, mode="r")).T
+
+
+def cautious_root(estimate: Estimate) -> np.ndarray:
+    """`covariance_root` for use as a whole matrix, as in a prior. A sandwich's is too narrow along some axes."""
+    if isinstance(estimate, Maximum) and estimate.errors.kind == "robust":
+        return estimate.errors.axes @ estimate.errors.cautious_spread
+    return covariance_root(estimate)

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from twopart.engine import threads
 from twopart.estimation import notes
 from twopart.estimation.chunks import Chunk, Chunks, rows_of
 from twopart.estimation.climbing import FLAT
 from twopart.estimation.coordinates import Coordinates
-from twopart.estimation.estimate import Maximum, Status, describe_sample
+from twopart.estimation.estimate import Maximum, Status, describe_sample, why_too_few
 from twopart.estimation.identification import check_identified, check_left_to_chance
 from twopart.estimation.maximum import Peak
 from twopart.estimation.one_sided import trace_profile
 from twopart.estimation.problem import Problem, make_problem
 from twopart.estimation.restarts import highest_peak
+from twopart.estimation.uncertainty import Errors
 from twopart.spec.layout import LOG_ZERO
 from twopart.spec.rows import Rows, ShardedRows
 from twopart.spec.specification import Specification
@@ -22,24 +22,20 @@ _VANISHING_LOG_VARIANCE = 4.0
 _VANISHING_ERROR = 30.0  # the standard error of a log variance that could as well be −∞
 
 
-@threads.serial_blas()
-def fit(spec: Specification, rows: Rows | ShardedRows) -> Maximum:
-    return summarise_peak(*find_peak(spec, rows))
-
-
-def find_peak(spec: Specification, rows: Rows | ShardedRows) -> tuple[Coordinates, Peak]:
-    """The maximum with the likelihood around it, which an estimate does not keep."""
+def find_peak(spec: Specification, rows: Rows | ShardedRows, by_subject: bool = False) -> tuple[Coordinates, Peak]:
+    """The maximum with the likelihood around it, which an estimate does not keep; if cheap, also `by_subject`."""
     chunks = Chunks(spec, rows)
     check_identified(chunks)
     problem = make_problem(chunks)
     check_left_to_chance(problem)
-    return highest_peak(problem)
+    return highest_peak(problem, by_subject)
 
 
 def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
+    """With the model's own errors."""
     problem = coordinates.problem
     spec, values = problem.spec, coordinates.values(peak.x)
-    root, flat = _covariance_root(coordinates, peak, spec.clustered)
+    root, flat = _covariance_root(coordinates, peak)
     status = _find_status(problem, values, root, flat)
     root[(status == Status.BOUNDARY) & ((values < LOG_ZERO / 2) | problem.layout.is_correlation)] = 0.0
 
@@ -55,9 +51,10 @@ def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
         found.append(
             f"The quadrature fell short of its usual accuracy: the log-likelihood may be off by {peak.error:.2g}."
         )
+    sample = describe_sample(spec, problem.chunks.sharded)
     return Maximum(
         spec=spec,
-        sample=describe_sample(spec, problem.chunks.sharded),
+        sample=sample,
         values=values,
         status=tuple(status),
         converged=True,
@@ -65,31 +62,31 @@ def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
         notes=tuple(found),
         separating=problem.separating,
         aliases=problem.aliases(),
+        uncalibrated=why_too_few(spec, sample),
         loglike=peak.value,
-        root=root,
-        clustered=spec.clustered,
+        errors=Errors.of_model(root),
         profiles={
             int(j): trace_profile(problem, int(j), peak.value) for j in np.flatnonzero(status == Status.INFINITE)
         },
     )
 
 
-def _covariance_root(coordinates: Coordinates, peak: Peak, clustered: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The reported values' covariance root, and which of them move along a direction that is flat."""
+def peak_axes(peak: Peak) -> tuple[np.ndarray, np.ndarray]:
+    """A step of one standard error along each axis of the information, and which axes are not flat."""
     curvatures, axes = np.linalg.eigh(peak.information)
-    curved = curvatures > FLAT
     steps = np.zeros((len(curvatures), len(peak.x)))
     steps[:, peak.free] = (axes / np.sqrt(np.maximum(curvatures, FLAT))).T
+    return steps, curvatures > FLAT
+
+
+def _covariance_root(coordinates: Coordinates, peak: Peak) -> tuple[np.ndarray, np.ndarray]:
+    """The reported values' covariance root, and which of them move along a direction that is flat."""
+    steps, curved = peak_axes(peak)
     lengths = 1e-4 * np.minimum(1.0, 0.1 / np.abs(steps).max(axis=1, initial=1e-300))[:, None]
     ahead, behind = (np.array([coordinates.values(x) for x in peak.x + side * lengths * steps]) for side in (1, -1))
     moves = ((ahead - behind) / (2 * lengths)).T
     root = moves[:, curved]
     flat = np.linalg.norm(moves[:, ~curved], axis=1) > np.linalg.norm(root, axis=1) + 1e-6 * np.abs(ahead).max(axis=0)
-    if clustered:
-        along = steps[curved] @ coordinates.jacobian(peak.x).T
-        filling = coordinates.likelihood.score_covariance(coordinates.parameters(peak.x))
-        spectrum, turn = np.linalg.eigh(along @ filling @ along.T)
-        root = root @ (turn * np.sqrt(np.maximum(spectrum, 0.0)))
     return root, flat
 
 

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from twopart.estimation.climbing import FLAT, Objective, Position
-from twopart.estimation.likelihood import Likelihood
+from twopart.estimation.likelihood import Evaluation, Likelihood
 
 _WEAK = 100 * FLAT
 # Steps, in standard errors and at most in the coordinates' own units.
-_SHORT_STEP, _LONGEST_SHORT_STEP = 2e-3, 2e-4
-_WIDE_STEP, _LONGEST_WIDE_STEP = 0.3, 1e-2
+SHORT_STEP, LONGEST_SHORT_STEP = 2e-3, 2e-4
+WIDE_STEP, LONGEST_WIDE_STEP = 0.3, 1e-2
+_MOST_SCORES_KEPT = 8_000_000
 
 
 def information_of(
@@ -25,6 +26,31 @@ def information_of(
     """
     smooth = partial(likelihood.smooth_near, parameters)
     return observed_information(objective, position, smooth, wide=bool(likelihood.spec.rounding.steps))
+
+
+def information_by_subject(
+    likelihood: Likelihood, parameters: np.ndarray, objective: Callable[..., Evaluation], position: Position
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """`information_of`; and if they fit in memory, how fast the scores fall: (subjects, coordinates, parameters).
+
+    The same differences give both, so robust errors cost no more passes over the data.
+    """
+    count = 2 * len(position.x) if likelihood.spec.rounding.steps else len(position.x) + 1
+    if count * likelihood.subjects * len(parameters) > _MOST_SCORES_KEPT:
+        return information_of(likelihood, parameters, objective, position), None
+    steps: list[np.ndarray] = []
+    scores = np.empty((likelihood.subjects, count, len(parameters)))
+
+    def recorded(x: np.ndarray, **options: bool) -> Evaluation:
+        found = objective(x, scores=len(steps) < count, **options)
+        if found.scores is not None:
+            scores[:, len(steps)] = found.scores
+            steps.append(x - position.x)
+        return found
+
+    information = information_of(likelihood, parameters, recorded, position)
+    with np.errstate(all="ignore"):
+        return information, -np.linalg.pinv(steps - np.mean(steps, axis=0)) @ scores
 
 
 def observed_information(
@@ -50,9 +76,9 @@ def observed_information(
     variances, axes = np.linalg.eigh(position.covariance)
     variances = np.maximum(variances, 1e-20)
     if wide:
-        rotated = axes.T @ wide_changes(axes, np.minimum(_WIDE_STEP * np.sqrt(variances), _LONGEST_WIDE_STEP))
+        rotated = axes.T @ wide_changes(axes, np.minimum(WIDE_STEP * np.sqrt(variances), LONGEST_WIDE_STEP))
     else:
-        rotated = axes.T @ short_changes(axes, np.minimum(_SHORT_STEP * np.sqrt(variances), _LONGEST_SHORT_STEP))
+        rotated = axes.T @ short_changes(axes, np.minimum(SHORT_STEP * np.sqrt(variances), LONGEST_SHORT_STEP))
     # Each entry is measured twice. The longer step, along the flatter axis, measures it with less noise.
     information = axes @ ((rotated * variances + (rotated * variances).T) / (variances + variances[:, None])) @ axes.T
     if not np.isfinite(information).all():
@@ -63,6 +89,6 @@ def observed_information(
     weak = axes[:, curvatures < _WEAK]
     if not weak.size:
         return information
-    errors = short_changes(weak, np.full(weak.shape[1], _LONGEST_SHORT_STEP)) - information @ weak
+    errors = short_changes(weak, np.full(weak.shape[1], LONGEST_SHORT_STEP)) - information @ weak
     within = weak.T @ errors
     return information + errors @ weak.T + weak @ errors.T - weak @ (within + within.T) @ weak.T / 2

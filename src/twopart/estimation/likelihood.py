@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from twopart.engine.block import Block, Rule
 from twopart.engine.newton import MOST_STEPS
 from twopart.estimation.bases import Basis
 from twopart.estimation.blocks import engine_order
 from twopart.estimation.chunks import Chunks
-from twopart.estimation.pieces import Piece, cluster_moments
+from twopart.estimation.pieces import Piece
 from twopart.spec.layout import Layout, triangular_root
 from twopart.spec.shards import Shards
 from twopart.spec.specification import Specification
+
+_STEP_ALONG_AXES = 1e-3
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Evaluation:
     gradient: np.ndarray
     outer: np.ndarray | None = None  # the weighted sum of the subjects' scores' outer products
     by_subject: np.ndarray | None = None  # each one's share of the log-likelihood, without its weight
+    scores: np.ndarray | None = None  # (subjects, parameters), with their weights
 
 
 def error_allowed(spec: Specification, subjects: int) -> float:
@@ -44,18 +48,18 @@ class Likelihood:
         self.slices = {name: slice(stop - bases[name].rank, stop) for name, stop in zip(bases, stops, strict=True)}
         self.coefficients = int(stops[-1])
         starts = {name: span.start for name, span in self.slices.items()}
-        self._pieces = chunks.spans.derive(Piece, bases, starts, separating)
-        subjects, units, weight, self.first_cost = self._pieces.total(Piece.counts).tolist()
+        self.pieces = chunks.spans.derive(Piece, bases, starts, separating)
+        subjects, units, weight, self.first_cost = self.pieces.total(Piece.counts).tolist()
         self.subjects, self.units = int(subjects), int(units)
         # Weights average 1, so that their scale changes nothing.
-        self._mean_weight = weight / subjects
-        self._rules, self.cost = self._pieces.derive(lambda piece: piece.block.first_rule()), self.first_cost
+        self.mean_weight = weight / subjects
+        self._rules, self.cost = self.pieces.derive(lambda piece: piece.block.first_rule()), self.first_cost
         self.evaluations = 0
 
     @cached_property
     def blocks(self) -> list[Block]:
         """Only for rows in memory."""
-        return [piece.block for piece in self._pieces]
+        return [piece.block for piece in self.pieces]
 
     @property
     def rules(self) -> Shards[Rule]:
@@ -67,41 +71,48 @@ class Likelihood:
         self._rules, self.cost = rules, rules.total(lambda rule: float(rule.costs.sum()))
 
     def evaluate(
-        self, parameters: np.ndarray, *, outer: bool = False, finer: bool = False, by_subject: bool = False
+        self,
+        parameters: np.ndarray,
+        *,
+        outer: bool = False,
+        finer: bool = False,
+        by_subject: bool = False,
+        scores: bool = False,
     ) -> Evaluation:
         """`finer` uses one more level of nodes in every direction, for this evaluation only."""
         self.evaluations += 1
-        found = self._pieces.map(Piece.evaluate, self._rules, parameters, self._mean_weight, outer, finer, by_subject)
+        columns = slice(0 if scores else -1, None) if by_subject or scores else None
+        found = self.pieces.map(Piece.evaluate, self._rules, parameters, self.mean_weight, outer, finer, columns)
         total, products, _ = found[0]
         for more, more_products, _ in found[1:]:
             with np.errstate(all="ignore"):
                 total, products = total + more, None if products is None else products + more_products
-        shares = np.concatenate([each[2] for each in found]) if by_subject else None
-        return Evaluation(float(total[-1]) if np.isfinite(total).all() else -np.inf, total[:-1], products, shares)
+        value = float(total[-1]) if np.isfinite(total).all() else -np.inf
+        if columns is None:
+            return Evaluation(value, total[:-1], products)
+        own = np.concatenate([each[2] for each in found])
+        return Evaluation(value, total[:-1], products, own[:, -1], own[:, :-1] if scores else None)
 
     def by_subject(self, parameters: np.ndarray) -> np.ndarray:
         """(subjects, parameters + 1): each subject's score, then its log-likelihood, without its weight."""
-        return np.concatenate(self._pieces.map(Piece.by_subject, self._rules, parameters))
+        return np.concatenate(self.pieces.map(Piece.by_subject, self._rules, parameters))
 
-    def score_covariance(self, parameters: np.ndarray) -> np.ndarray:
-        """The covariance of the gradient over samples of whole clusters, or else of subjects: a sandwich's filling."""
-        arguments = (self._rules, parameters, self._mean_weight)
-        if self.spec.arguments.cluster:
-            moments = self._pieces.derive(Piece.cluster_sums, *arguments).pooled(cluster_moments)
-        else:
-            moments = self._pieces.total(Piece.subject_moments, *arguments)
-        count, total, products = moments[0, 0], moments[0, 1:], moments[1:, 1:]
-        return (products - np.outer(total, total) / count) * count / (count - 1)
+    def clusters(self) -> pd.Index | None:
+        """Each subject's, if a column names them."""
+        if not self.spec.arguments.cluster:
+            return None
+        first, *others = self.pieces.map(getattr, "clusters")
+        return first.append(others)
 
     def refine(self, parameters: np.ndarray, budget: float) -> float:
         """Add nodes until the subjects' absolute errors sum to under `budget`, and return that sum."""
-        refined = self._pieces.derive(Piece.refine, self._rules, parameters, budget, self.subjects)
+        refined = self.pieces.derive(Piece.refine, self._rules, parameters, budget, self.subjects)
         self.rules = refined.derive(lambda pair: pair[0])
         return float(refined.total(lambda pair: pair[1]))
 
     def start_at(self, parameters: np.ndarray, most_steps: int = MOST_STEPS) -> None:
         """From now on, search for the subjects' modes from where they are at these parameters."""
-        self._rules = self._pieces.derive(Piece.started_at, self._rules, parameters, most_steps)
+        self._rules = self.pieces.derive(Piece.started_at, self._rules, parameters, most_steps)
 
     @contextmanager
     def smooth_near(self, parameters: np.ndarray) -> Iterator[None]:
@@ -125,6 +136,12 @@ class UserLikelihood(Likelihood):
     def correlation_root(self, values: np.ndarray) -> np.ndarray:
         """In the engine's order."""
         return triangular_root(self.layout.correlation_matrix(values)[self.order[:, None], self.order])
+
+    def moves(self, values: np.ndarray, axes: np.ndarray) -> np.ndarray:
+        """(axes, parameters): the change in `parameters` along each column of `axes`."""
+        steps = _STEP_ALONG_AXES * axes.T
+        changes = [self.parameters(values + step) - self.parameters(values - step) for step in steps]
+        return np.array(changes) / (2 * _STEP_ALONG_AXES)
 
     def parameters(self, values: np.ndarray) -> np.ndarray:
         """The engine's parameters for a vector of reported values."""

@@ -9,7 +9,7 @@ from twopart.estimation.boundaries import NEGLIGIBLE_LOSS, nearest_boundary
 from twopart.estimation.climbing import FLAT, Position
 from twopart.estimation.coordinates import Coordinates
 from twopart.estimation.diagnosis import no_maximum, watch_for_runaway
-from twopart.estimation.information import information_of
+from twopart.estimation.information import information_by_subject, information_of
 from twopart.estimation.likelihood import Evaluation, error_allowed
 
 _ROUNDS = 20
@@ -33,6 +33,7 @@ class Peak:
     information: np.ndarray  # of the free coordinates
     error: float  # of the quadrature, in the value
     accurate: bool
+    by_subject: np.ndarray | None = None  # see `information_by_subject`
 
 
 class Restricted:
@@ -55,14 +56,14 @@ class Restricted:
         if self._cost > self._most_cost:
             raise no_maximum(self.coordinates, self.expand(part))
 
-    def __call__(self, x: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
-        found = self.coordinates.evaluate(self.expand(x), outer=outer, finer=finer)
+    def __call__(self, x: np.ndarray, *, outer: bool = False, finer: bool = False, scores: bool = False) -> Evaluation:
+        found = self.coordinates.evaluate(self.expand(x), outer=outer, finer=finer, scores=scores)
         self._cost += self.coordinates.likelihood.cost
         products = None if found.outer is None else found.outer[np.ix_(self.free, self.free)]
-        return Evaluation(found.value, found.gradient[self.free], products)
+        return Evaluation(found.value, found.gradient[self.free], products, scores=found.scores)
 
 
-def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = None) -> Peak:
+def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = None, by_subject: bool = False) -> Peak:
     """Climb on a cheap rule, finish on an accurate one, and hold what turns out to lie on a boundary."""
     free = np.ones(len(x), dtype=bool) if free is None else free
     x = _within_reach(coordinates, x, free)
@@ -76,13 +77,13 @@ def maximise(coordinates: Coordinates, x: np.ndarray, free: np.ndarray | None = 
             position = climbing.climb(
                 objective, position, squared_distance=1e-3, noise=1e-3, steps=60, watch=objective.watch
             )
-    peak = _finish(objective, position)
+    peak = _finish(objective, position, by_subject)
     while (boundary := nearest_boundary(coordinates, peak.x, peak.free, peak.information)) is not None:
         objective = Restricted(coordinates, *boundary)
         kept = objective.free[peak.free]
         covariance = climbing.safe_inverse(peak.information[np.ix_(kept, kept)])
         part = boundary[0][objective.free]
-        peak = _finish(objective, Position(part, objective(part), covariance))
+        peak = _finish(objective, Position(part, objective(part), covariance), by_subject)
     return peak
 
 
@@ -101,7 +102,7 @@ def _refine(objective: Restricted, position: Position, budget: float) -> tuple[P
     return replace(position, at=objective(position.x)), error
 
 
-def _finish(objective: Restricted, position: Position) -> Peak:
+def _finish(objective: Restricted, position: Position, by_subject: bool) -> Peak:
     coordinates = objective.coordinates
     likelihood = coordinates.likelihood
     allowed = error_allowed(likelihood.spec, likelihood.subjects)
@@ -128,7 +129,10 @@ def _finish(objective: Restricted, position: Position) -> Peak:
         may_tighten = error <= budget and tightenings < _MOST_TIGHTENINGS
         if accurate or not may_tighten or position.squared_distance > 100 * _LAST_SQUARED_STEP:
             parameters = coordinates.parameters(objective.expand(position.x))
-            information = information_of(likelihood, parameters, objective, position)
+            arguments = likelihood, parameters, objective, position
+            information, shares = (
+                information_by_subject(*arguments) if by_subject else (information_of(*arguments), None)
+            )
             if not np.isfinite(information).all():
                 break
             position = replace(position, covariance=climbing.safe_inverse(information))
@@ -140,7 +144,8 @@ def _finish(objective: Restricted, position: Position) -> Peak:
                 step = _curved_step(information, finer.gradient)
                 value = finer.value + 0.5 * step @ finer.gradient
                 accurate = gap <= allowed and change @ position.covariance @ change <= promised_shift**2
-                return Peak(objective.expand(position.x + step), objective.free, value, information, gap, accurate)
+                x = objective.expand(position.x + step)
+                return Peak(x, objective.free, value, information, gap, accurate, shares)
             # The first round without a gain still gets the benefit of the fresh information.
             stalls = 0 if position.at.value > before.at.value + noise / 10 else stalls + 1
             if stalls < 2:

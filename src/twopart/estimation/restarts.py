@@ -22,10 +22,10 @@ _MOST_COST = 1e8
 _LEAST_GAIN = 1e-3
 
 
-def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
+def highest_peak(problem: Problem, by_subject: bool = False) -> tuple[Coordinates, Peak]:
     coordinates, likelihood = Coordinates(problem), problem.likelihood
     first_rules, start = likelihood.rules, start_values(coordinates)
-    peak = maximise(coordinates, start)
+    peak = maximise(coordinates, start, by_subject=by_subject)
     spreads, best_rules = _spreads_of_starts(coordinates, peak), likelihood.rules
     random, cost = np.random.default_rng(0), likelihood.evaluations * likelihood.cost
     for _ in range(_RESTARTS if spreads.any() else 0):
@@ -33,7 +33,7 @@ def highest_peak(problem: Problem) -> tuple[Coordinates, Peak]:
             break
         likelihood.rules, evaluations = first_rules, likelihood.evaluations
         with suppress(FitError):
-            other = maximise(coordinates, start + spreads * random.normal(size=len(start)))
+            other = maximise(coordinates, start + spreads * random.normal(size=len(start)), by_subject=by_subject)
             if other.accurate and other.value > peak.value + peak.error + _LEAST_GAIN:
                 peak, best_rules = other, likelihood.rules
         cost += (likelihood.evaluations - evaluations) * likelihood.cost

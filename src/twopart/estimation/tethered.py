@@ -48,7 +48,8 @@ class Tethered(Coordinates):
         stretch = value - anchor
         return Point(peak.x, value, peak.value + self._stiffness * stretch**2 / 2, self._stiffness * stretch)
 
-    def evaluate(self, x: np.ndarray, *, outer: bool = False, finer: bool = False) -> Evaluation:
+    def evaluate(self, x: np.ndarray, *, outer: bool = False, finer: bool = False, scores: bool = False) -> Evaluation:
+        assert not scores, "the spring belongs to no subject"
         found, parameters = super().evaluate(x, outer=outer, finer=finer), self.parameters(x)
         steps = _STEP * np.maximum(np.abs(parameters), 1e-2)
         with np.errstate(all="ignore"):

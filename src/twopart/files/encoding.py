@@ -80,8 +80,7 @@ class Decoder:
         if kind in (Union, UnionType):
             return self._first_that_fits(value, inner)
         if isinstance(kind, type) and is_dataclass(kind):
-            hints = get_type_hints(kind)
-            return kind(**{name: self.decode(item, hints[name]) for name, item in value.items()})
+            return self.record(value, kind)
         if kind is pd.DataFrame:
             return self._frame(value)
         if kind is pd.Index:
@@ -98,6 +97,11 @@ class Decoder:
         if type(value) is kind or (kind is float and type(value) is int):
             return value
         raise ValueError(f"{value!r:.40} is not of the expected type")
+
+    def record(self, value: dict[str, Any], kind: type, **known: Any) -> Any:
+        """A dataclass, of which some fields may be `known` already."""
+        hints = get_type_hints(kind)
+        return kind(**{name: self.decode(item, hints[name]) for name, item in value.items()}, **known)
 
     def _first_that_fits(self, value: Any, hints: tuple[Any, ...]) -> Any:
         if value is None and NoneType in hints:

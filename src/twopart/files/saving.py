@@ -12,6 +12,7 @@ from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.files.encoding import Decoder, Encoder
 from twopart.files.reading import is_data, local_file
+from twopart.files.upgrading import from_format_1
 from twopart.files.validation import check_estimate, check_rows
 from twopart.limits import MAX_LEVELS
 from twopart.output.phrases import without_ids
@@ -21,7 +22,7 @@ from twopart.spec.specification import Specification, plain
 from twopart.writing import FilePath, check_extension, replacing
 
 # Raise this when a file written now would be misread by, or is unknown to, an earlier release.
-VERSION = 1
+VERSION = 2
 _FORMAT = "twopart"
 _RECORD = "twopart.json"
 _KINDS: dict[str, type[Estimate]] = {"fit": Maximum, "posterior": Chains}
@@ -106,7 +107,8 @@ def _unpack(archive: zipfile.ZipFile, file: Path) -> tuple[Estimate, Rows | None
             f"{VERSION}. Upgrade twopart."
         )
     decoder = Decoder(lambda number: archive.read(f"arrays/{number}"))
-    estimate = decoder.decode(record["estimate"], _KINDS[record["kind"]])
+    saved, known = from_format_1(record["estimate"], decoder) if record["version"] == 1 else (record["estimate"], {})
+    estimate = decoder.record(saved, _KINDS[record["kind"]], **known)
     check_estimate(estimate)
     if record["rows"] is None:
         return estimate, None

@@ -8,13 +8,14 @@ import numpy as np
 from twopart.engine.families import FAMILY_NAMES, get_family
 from twopart.engine.links import LINKS
 from twopart.estimation.estimate import Chains, Estimate, Maximum, Status, describe_sample
+from twopart.estimation.uncertainty import Leverage
 from twopart.limits import MAX_COLUMNS, MAX_DEGREE, MAX_EFFECTS, MAX_LEVELS
 from twopart.spec.evaluation import LISTED
 from twopart.spec.expressions import calls, function_name, parse
 from twopart.spec.plan import make_plan
 from twopart.spec.rows import CLUSTER, WAVE, WEIGHT, Rows
 from twopart.spec.safety import check_formulas
-from twopart.spec.specification import Specification
+from twopart.spec.specification import Specification, tilt_columns
 from twopart.spec.transforms import TRANSFORMS
 
 
@@ -80,14 +81,43 @@ def check_estimate(estimate: Estimate) -> None:
         _require(np.count_nonzero(estimate.separating) == estimate.has(Status.INFINITE).sum(), "infinite estimates")
     for name, aliases in estimate.aliases.items():
         _require(aliases.ndim == 2 and aliases.shape[1] == len(designs[name].columns), "aliases")
+    _check_errors(estimate)
     if isinstance(estimate, Maximum):
-        _require(_is_real(estimate.root, size, None) and estimate.root.shape[1] <= size, "covariances")
         for position, profile in estimate.profiles.items():
             _require(0 <= position < size and (not profile.size or profile.shape[1:] == (2,)), "profiles")
     if isinstance(estimate, Chains):
         _require(_is_real(estimate.draws, None, None, size) and estimate.draws.size, "draws")
         _require(all(each.shape == estimate.draws.shape[:2] for each in estimate.statistics.values()), "statistics")
         _require(estimate.left_out is None or estimate.left_out.shape == (sample.subjects, 3), "left-out densities")
+
+
+def _check_errors(estimate: Estimate) -> None:
+    errors, calibration, size = estimate.errors, estimate.calibration, len(estimate.layout)
+    _require(calibration is None or not estimate.uncalibrated, "calibration")
+    if errors is None:
+        _require(estimate.uncalibrated, "covariances")
+        return
+    _require(_is_real(errors.axes, size, None) and errors.axes.shape[1] <= size, "covariances")
+    count = errors.axes.shape[1]
+    _require(_is_real(errors.spread, count, count) and 0 <= errors.clusters <= estimate.sample.subjects, "covariances")
+    _require(len(errors.leverages) == (errors.kind == "robust") and _fit_within(errors.leverages, count), "covariances")
+    if isinstance(estimate, Chains) and estimate.stretch is not None:
+        _require(_is_real(estimate.stretch, count, count), "covariances")
+    _require(calibration is not None or estimate.uncalibrated, "calibration")
+    if calibration is not None:
+        tilts, every = 2 * (1 + len(tilt_columns(estimate.spec))), count + len(calibration.spread)
+        _require(_is_real(calibration.values, tilts) and _is_real(calibration.axes, tilts, every), "calibration")
+        _require(_is_real(calibration.spread, None, every) and _fit_within(calibration.leverages, every), "calibration")
+        _require(0 < calibration.clusters <= estimate.sample.subjects, "calibration")
+
+
+def _fit_within(leverages: tuple[Leverage, ...], axes: int) -> bool:
+    def fits(each: Leverage) -> bool:
+        size = len(each.total)
+        squares = _is_real(each.total, size, size) and _is_real(each.rest, size, size)
+        return squares and _is_real(each.components, None, size, size) and 0 <= each.start <= axes - size
+
+    return all(map(fits, leverages))
 
 
 def check_rows(rows: Rows, estimate: Estimate) -> None:

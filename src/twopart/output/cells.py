@@ -29,6 +29,11 @@ def shared_decimals(records: Sequence[Record]) -> list[int]:
     return [4 if count == 3 and 4 in own else count for count in own]
 
 
+def has_robust(record: Record) -> bool:
+    """Whether a posterior's robust interval is so much wider that it is shown."""
+    return not math.isnan(record.get("robust_low", math.nan))
+
+
 def cells_of(record: Record, *, above_zero: bool = False, decimals: int | None = None) -> dict[str, str]:
     """Every cell that a table may show for a row of `quantities.parameters`. What it lacks is blank."""
     status = record["status"]
@@ -43,6 +48,7 @@ def cells_of(record: Record, *, above_zero: bool = False, decimals: int | None =
         "median": show("median"),
         "mode": show("mode"),
         "interval": interval(show("conf_low"), show("conf_high")),
+        "robust": interval(show("robust_low"), show("robust_high")) if has_robust(record) else "",
         "z": number(record.get("statistic", math.nan), 2),
         "p": p_value(record.get("p_value", math.nan)),
         "r_hat": number(record.get("r_hat", math.nan), 3),

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from twopart.analysis.reference import Reference
+from twopart.analysis.posterior import robust_intervals
 from twopart.engine.families import get_family
 from twopart.estimation.bayes.convergence import measure_mixing
 from twopart.estimation.estimate import Chains, Estimate, Maximum
@@ -27,6 +27,7 @@ def methods(estimate: Estimate, level: float) -> str:
         sentences += _sampling(estimate, level)
     elif isinstance(estimate, Maximum):
         sentences += _maximum(estimate, level)
+    sentences.append(f"Predicted means were {phrases.means_kind(estimate)}.")
     if not estimate.converged:
         sentences.append("The estimation did not converge.")
     return " ".join([*sentences, f"This report was made with twopart {version('twopart')}."])
@@ -109,17 +110,18 @@ def _maximum(estimate: Maximum, level: float) -> list[str]:
     sentences = [
         f"Parameters were estimated by maximum {pseudo}likelihood{_integration(estimate.spec)}.",
         f"Standard errors were {phrases.error_kind(estimate)}.",
-        f"We report {exact_percent(level)} Wald intervals{fisher}.",
     ]
-    if not (reference := Reference.of(estimate)).is_normal:
-        sentences.append(
-            f"Tests and intervals used Student's t with {counted(int(reference.df), 'degree')} of freedom."
-        )
+    if (errors := estimate.errors).clusters:
+        sentences += ["They had Kauermann and Carroll's correction for small samples."] * bool(errors.leverages)
+        degrees = "Satterthwaite's degrees" if errors.leverages else counted(errors.clusters - 1, "degree")
+        sentences.append(f"Tests and intervals used Student's t with {degrees} of freedom.")
+    sentences.append(f"We report {exact_percent(level)} Wald intervals{fisher}.")
     return sentences + ["Infinite coefficients have one-sided profile intervals."] * bool(estimate.profiles)
 
 
 def _sampling(estimate: Chains, level: float) -> list[str]:
     (chains, draws, _), mixing = estimate.draws.shape, measure_mixing(estimate.draws)
+    widened = bool(np.isfinite(robust_intervals(estimate, level)["robust_low"]).any())
     divergences = counted(int(estimate.statistics["diverging"].sum()), "divergent transition")
     return [
         f"The posterior was sampled by the No-U-Turn sampler{_integration(estimate.spec)}, in "
@@ -128,4 +130,7 @@ def _sampling(estimate: Chains, level: float) -> list[str]:
         f"The largest R-hat was {np.nanmax(mixing.r_hat):.3f} and the least bulk effective sample size "
         f"{np.nanmin(mixing.ess_bulk):,.0f}, with {divergences}.",
         f"We report posterior means and {exact_percent(level)} highest-density intervals.",
+        *[f"The draws were stretched by a sandwich, to allow for {estimate.stretched_for}."]
+        * bool(estimate.stretched_for),
+        *["Robust intervals are given beside them where those were over a quarter wider."] * widened,
     ]

@@ -137,10 +137,26 @@ def sample_facts(estimate: Estimate) -> list[tuple[str, str]]:
 
 
 def error_kind(estimate: Maximum) -> str:
-    if estimate.clustered:
-        column, sample = estimate.spec.arguments.cluster or estimate.spec.subject or "row", estimate.sample
-        return f"clustered by {column} (sandwich, {counted(sample.clusters or sample.subjects, 'cluster')})"
-    return "from the observed information"
+    errors, spec = estimate.errors, estimate.spec
+    column, count = spec.arguments.cluster or spec.subject, counted(errors.clusters, "cluster")
+    sandwich = f"clustered by {column} (sandwich, {count})" if column else "by row (sandwich)"
+    if errors.clusters:
+        return f"robust, {sandwich}, with each estimate's own df" if errors.kind == "robust" else sandwich
+    return "the model's own, from the observed information" + ": too few subjects for robust ones" * errors.asked_robust
+
+
+def means_kind(estimate: Estimate) -> str:
+    """Of population predictions, margins and effects, by default."""
+    if estimate.uncalibrated:
+        return f"the model's own, and not calibrated, since {estimate.uncalibrated}"
+    return "calibrated to the observed responses"
+
+
+def robust_header(level: float) -> str:
+    return f"Robust {exact_percent(level)}"
+
+
+ROBUST_NOTE = "Where a robust interval is over a quarter wider than the HDI, it is shown too. Go by it."
 
 
 def baseline(spec: Specification, design: str, column: int) -> list[str]:

@@ -90,10 +90,14 @@ def spread_records(estimate: Estimate, level: float, power: float) -> list[dict[
     """Rows like those of `parameters`, one for each spread: its SD at a `power` of 0.5, and its variance at 1."""
     positions = [spread.position for spread in spreads(estimate)]
     if isinstance(estimate, Chains):
+        from twopart.analysis import posterior
+
         # Means, modes and shortest intervals do not carry over from another scale, so start from the draws.
         draws = estimate.draws.copy()
         draws[..., positions] = np.exp(np.minimum(power * draws[..., positions], _LARGEST_LOG))
         frame = parameters(replace(estimate, draws=draws, values=draws.mean(axis=(0, 1))), level).iloc[positions]
+        logs = posterior.robust_intervals(estimate, level)
+        frame = frame.assign(**{key: np.exp(np.minimum(power * logs[key][positions], _LARGEST_LOG)) for key in logs})
     else:
         frame = parameters(estimate, level).iloc[positions]
         with np.errstate(over="ignore"):

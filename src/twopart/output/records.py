@@ -24,17 +24,20 @@ def estimate_record(estimate: Estimate, level: float) -> dict[str, Any]:
         "n_dropped": sample.rows_given - sample.rows,
         "missing": sample.missing,
         "rounding": {key: getattr(spec.rounding, key) for key in ("steps", "shares", "by_subject")},
+        "calibrated": not estimate.uncalibrated,
         "n_params": estimate.parameter_count,
         "quadrature_error": estimate.quadrature_error,
     }
     if isinstance(estimate, Maximum):
         figures = {"aic": criteria.aic, "aicc": criteria.aicc, "bic": criteria.bic}
-        record |= {"method": "ml", "llf": estimate.loglike, "clustered": estimate.clustered}
+        record |= {"method": "ml", "llf": estimate.loglike, "clustered": spec.clustered}
+        record["errors"] = "robust" if estimate.errors.kind == "robust" else "model"
         record |= {name: criterion(estimate) for name, criterion in figures.items()}
     elif isinstance(estimate, Chains):
         chains, draws, _ = estimate.draws.shape
         record |= {"method": "bayes", "chains": chains, "draws": draws, "warmup": estimate.warmup}
         record |= {"seed": estimate.seed, "divergences": int(estimate.statistics["diverging"].sum())}
+        record["errors"] = "robust" if estimate.stretched_for else "model"
         record["priors"] = [dict(zip(("part", "term", "prior"), prior, strict=True)) for prior in estimate.priors]
     params = quantities.parameters(estimate, level).to_dict("records")
     return record | {"level": level, "params": params, "notes": estimate.notes}

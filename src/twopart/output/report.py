@@ -24,7 +24,7 @@ from twopart.output.grid import Facts, Grid, Section, one_line
 from twopart.output.html import element, facts_html, grid_html
 from twopart.output.methods import methods
 from twopart.output.numbers import decimals_for, interval, number
-from twopart.output.phrases import capped_at, interval_header, without_ids
+from twopart.output.phrases import capped_at, interval_header, means_kind, without_ids
 from twopart.output.plots import plot
 from twopart.output.plots.canvas import settle_layout
 from twopart.output.plots.effect import MOST_DISTINCT_ROWS, is_coded, movable
@@ -138,7 +138,11 @@ class _Contents:
             lines.append((f"{row['term']}: {row['contrast']}", *_with_interval(row, decimals), *split))
         if "upper" in table:
             notes = [f"Means are of amounts {capped_at(table['upper'].iloc[0])}.", *notes]
-        notes = ["Averaged over subjects and their random effects. A slope is the change for one unit.", *notes]
+        notes = [
+            "Averaged over subjects and their random effects. A slope is the change for one unit.",
+            f"Means are {means_kind(self.estimate)}.",
+            *notes,
+        ]
         title = f"Average effects on the mean of {self.estimate.spec.response}"
         header = ("", "Change", interval_header(self.estimate, self.level), *shares.values())
         return Markup(grid_html(Grid((Section("", tuple(lines)),), header, title=title, notes=tuple(notes))))
@@ -162,7 +166,10 @@ class _Contents:
 
     def checks(self, time: Any) -> Iterator[Markup]:
         if self.rows is not None:
-            yield Markup("<pre>{}</pre>").format(check(self.estimate, self.rows, time, self.level, 0).text)
+            yield Markup("<pre>{}</pre>").format(
+                check(self.estimate, self.rows, time, None, self.level, 0, ids=False).text
+            )
+            yield self.figure("means", "Observed against predicted means", time=time)
             yield self.figure("simulated", "Observed against simulated data")
             yield self.figure("residuals", "Quantile residuals", time=time)
 

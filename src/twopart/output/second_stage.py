@@ -1,6 +1,5 @@
 """A second stage as a paper would print it."""
 
-from twopart.analysis.reference import Reference
 from twopart.analysis.second_stage.regression import Stage, tidy
 from twopart.estimation.estimate import Status
 from twopart.output import phrases
@@ -23,7 +22,7 @@ def summarise_stage(stage: Stage, level: float) -> Summary:
     )
     records = [record | {"status": Status.FREE} for record in tidy(stage, level).to_dict("records")]
     between = f"{exact_percent(level)} CI"
-    columns = {"estimate": "Estimate", "error": "SE", "z": Reference.of(first).letter, "p": "p", "interval": between}
+    columns = {"estimate": "Estimate", "error": "SE", "z": stage.reference.letter, "p": "p", "interval": between}
     columns |= {} if linear else {"ratio": "Odds ratio", "ratio_interval": between}
     rows = []
     for record, decimals in zip(records, shared_decimals(records), strict=True):

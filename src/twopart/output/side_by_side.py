@@ -10,7 +10,7 @@ from twopart.engine.families import get_family
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum
 from twopart.output import phrases, quantities
-from twopart.output.cells import Record, cells_of, ratio_cells, shared_decimals
+from twopart.output.cells import Record, cells_of, has_robust, ratio_cells, shared_decimals
 from twopart.output.grid import Grid, Section
 from twopart.output.numbers import exact_percent
 from twopart.spec.specification import DESIGNS, INTERCEPT, PARTS
@@ -84,7 +84,16 @@ def _columns(estimate: Estimate, style: Style) -> dict[str, str]:
         "ratio": {"ratio": "Ratio"},
         "ratio_ci": {"ratio_interval": f"Ratio's {exact_percent(style.level)} interval"},
     }
-    return {"estimate": "Estimate" if is_fit else "Mean"} | {k: v for s in style.show for k, v in choices[s].items()}
+    shown = {key: header for name in style.show for key, header in choices[name].items()}
+    if _has_robust(estimate, style):
+        shown |= choices["ci"] | {"robust": phrases.robust_header(style.level)}
+    return {"estimate": "Estimate" if is_fit else "Mean"} | shown
+
+
+def _has_robust(estimate: Estimate, style: Style) -> bool:
+    return not isinstance(estimate, Maximum) and any(
+        map(has_robust, quantities.parameter_records(estimate, style.level))
+    )
 
 
 def _content(estimate: Estimate, style: Style) -> dict[str, _Lines]:
@@ -136,7 +145,7 @@ def _sentences(estimate: Estimate) -> list[str]:
         sentences.append(f"Amounts are taken as intervals, with {spec.rounding.describe()}.")
     if spec.arguments.weights:
         sentences.append(f"Subjects are weighted by {spec.arguments.weights}.")
-    if isinstance(estimate, Maximum) and estimate.clustered:
+    if isinstance(estimate, Maximum) and estimate.errors.kind != "model":
         sentences.append(f"Standard errors are {phrases.error_kind(estimate)}.")
         sentences += [f"{missing.capitalize()}." for missing in [criteria.why_missing(estimate)] if missing]
     return sentences + [spread.note for spread in quantities.spreads(estimate) if spread.holds_at]
@@ -152,6 +161,8 @@ def _notes(estimates: Mapping[str, Estimate], style: Style) -> tuple[str, ...]:
         notes.append(" ".join([opening, *(sentence for sentence in own if sentence not in shared), *special]))
     if any(name.startswith("between_") for each in estimates.values() for name in quantities.shown_designs(each)):
         notes.append("Between subjects: the log variance of that part's random intercept.")
+    if any(_has_robust(each, style) for each in estimates.values()):
+        notes.append(phrases.ROBUST_NOTE)
     if {"ratio", "ratio_ci"} & set(style.show):
         notes.append("A ratio is the exponential of the estimate, or of the posterior median.")
     fits = [each for each in estimates.values() if isinstance(each, Maximum)]

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 from twopart.analysis import criteria
-from twopart.analysis.reference import Reference
 from twopart.checks import check_level
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.output import phrases, quantities
-from twopart.output.cells import Record, cells_of, ratio_cells, shared_decimals
+from twopart.output.cells import Record, cells_of, has_robust, ratio_cells, shared_decimals
 from twopart.output.grid import Facts, Grid, Section
 from twopart.output.html import element, facts_html, grid_html
 from twopart.output.text import facts_text, grid_text, paragraph
@@ -59,7 +58,7 @@ def summarise(estimate: Estimate, level: float = 0.95) -> Summary:
     if estimate.layout.correlations:
         blocks.append(_correlations(estimate, records, level))
     if isinstance(estimate, Chains):
-        blocks += [_priors(estimate), _diagnostics(estimate)]
+        blocks += [_priors(estimate), _diagnostics(estimate, records)]
     elif isinstance(estimate, Maximum):
         blocks.append(_fit(estimate))
     if estimate.notes:
@@ -68,13 +67,17 @@ def summarise(estimate: Estimate, level: float = 0.95) -> Summary:
     return Summary(heading, blocks, "" if estimate.converged else NOT_CONVERGED)
 
 
-def _columns(estimate: Estimate, level: float, *, mode: bool = False) -> dict[str, str]:
-    """Cell names to their headers."""
+def _columns(estimate: Estimate, level: float, records: Sequence[Record], *, mode: bool = False) -> dict[str, str]:
+    """Cell names to their headers, for a table of these records."""
     interval = phrases.interval_header(estimate, level)
     if isinstance(estimate, Chains):
         middle = {"median": "Median"} | ({"mode": "Mode"} if mode else {})
-        return {"estimate": "Mean", "error": "SD", **middle, "interval": interval}
-    return {"estimate": "Estimate", "error": "SE", "z": Reference.of(estimate).letter, "p": "p", "interval": interval}
+        if not any(map(has_robust, records)):
+            return {"estimate": "Mean", "error": "SD", **middle, "interval": interval}
+        return {"estimate": "Mean", "error": "SD", "interval": interval, "robust": phrases.robust_header(level)}
+    assert isinstance(estimate, Maximum)
+    letter = "t" if estimate.errors.clusters else "z"
+    return {"estimate": "Estimate", "error": "SE", "z": letter, "p": "p", "interval": interval}
 
 
 def _mixing(estimate: Estimate) -> dict[str, str]:
@@ -90,6 +93,7 @@ def _section(title: str, columns: dict[str, str], rows: Iterable[tuple[str, dict
 def _coefficients(estimate: Estimate, records: Sequence[Record], level: float) -> Grid:
     spec, sections, bayesian = estimate.spec, [], isinstance(estimate, Chains)
     decimals = shared_decimals(records)
+    shown = [record for name in quantities.shown_designs(estimate) for record in records[estimate.layout.slices[name]]]
     for design in quantities.shown_designs(estimate):
         span = estimate.layout.slices[design]
         own = records[span]
@@ -97,7 +101,7 @@ def _coefficients(estimate: Estimate, records: Sequence[Record], level: float) -
             continue
         has_slopes = any(record["term"] != INTERCEPT for record in own)
         ratio = phrases.ratio_name(spec, design) if has_slopes else None
-        columns = _columns(estimate, level) | {"ratio": _RATIO_HEADERS.get(ratio, "Ratio") if ratio else ""}
+        columns = _columns(estimate, level, shown) | {"ratio": _RATIO_HEADERS.get(ratio, "Ratio") if ratio else ""}
         columns |= _mixing(estimate) or {"ratio_interval": columns["interval"] * bool(ratio)}
         title = f"{phrases.design_name(design)}: {phrases.design_meaning(spec, design)}"
         if ratio and ratio not in _RATIO_HEADERS:
@@ -115,13 +119,11 @@ def _coefficient_cells(record: Record, decimals: int) -> dict[str, str]:
 
 def _random_effects(estimate: Estimate, level: float) -> Grid:
     spreads = quantities.spreads(estimate)
-    sds, variances = (
-        [cells_of(record, above_zero=True) for record in quantities.spread_records(estimate, level, power)]
-        for power in (0.5, 1.0)
-    )
+    records = [quantities.spread_records(estimate, level, power) for power in (0.5, 1.0)]
+    sds, variances = ([cells_of(record, above_zero=True) for record in each] for each in records)
     levels = dict.fromkeys(effect.inner or str(estimate.spec.subject) for effect in estimate.spec.effects)
     names, title = [spread.name for spread in spreads], f"Random effects, by {' and by '.join(levels)}"
-    columns = _columns(estimate, level, mode=True) | _mixing(estimate)
+    columns = _columns(estimate, level, records[0], mode=True) | _mixing(estimate)
     if isinstance(estimate, Chains):
         rows = [
             (f"{name}, {kind}", cells)
@@ -140,8 +142,9 @@ def _random_effects(estimate: Estimate, level: float) -> Grid:
 
 
 def _correlations(estimate: Estimate, records: Sequence[Record], level: float) -> Grid:
-    rows = ((records[at]["term"], cells_of(records[at])) for at in estimate.layout.correlations.values())
-    return Grid((_section(phrases.design_name("correlation"), _columns(estimate, level) | _mixing(estimate), rows),))
+    own = [records[at] for at in estimate.layout.correlations.values()]
+    rows, columns = ((each["term"], cells_of(each)) for each in own), _columns(estimate, level, own) | _mixing(estimate)
+    return Grid((_section(phrases.design_name("correlation"), columns, rows),))
 
 
 def _fit(estimate: Maximum) -> Facts:
@@ -152,11 +155,17 @@ def _fit(estimate: Maximum) -> Facts:
         ("-2LL", f"{-2 * estimate.loglike:.2f}{weighted}, with {estimate.parameter_count} parameters"),
         *([("AIC, BIC", f"none: {missing}")] if missing else shown),
         ("Standard errors", phrases.error_kind(estimate)),
+        *_advice_and_means(estimate),
     ]
     if estimate.spec.effects:
         error = f"about {estimate.quadrature_error:.1g}" if estimate.quadrature_error >= 1e-4 else "under 0.0001"
         items.append(("Quadrature error", f"{error} in the log-likelihood"))
     return Facts((*items, ("Converged", "yes" if estimate.converged else "NO")), "Fit")
+
+
+def _advice_and_means(estimate: Estimate) -> list[tuple[str, str]]:
+    advice = estimate.errors.advice if estimate.errors else ""
+    return [("", advice)] * bool(advice) + [("Predicted means", phrases.means_kind(estimate))]
 
 
 def _priors(estimate: Chains) -> Facts:
@@ -171,7 +180,9 @@ def _priors(estimate: Chains) -> Facts:
     return Facts(tuple(lines), "Priors")
 
 
-def _diagnostics(estimate: Chains) -> Facts:
+def _diagnostics(estimate: Chains, records: Sequence[Record]) -> Facts:
     from twopart.analysis.posterior import diagnostics
 
-    return Facts(tuple(diagnostics(estimate)), "Sampling")
+    errors = f"stretched to allow for {estimate.stretched_for}." if estimate.stretched_for else "the model's own."
+    errors += f" {phrases.ROBUST_NOTE}" * any(map(has_robust, records))
+    return Facts((*diagnostics(estimate), ("Intervals", errors), *_advice_and_means(estimate)), "Sampling")

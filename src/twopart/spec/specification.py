@@ -123,6 +123,15 @@ class Specification:
         return "weights" if self.arguments.weights else "clustered errors"
 
 
+def tilt_columns(spec: Specification) -> list[tuple[str, int]]:
+    """Each fixed column but the constant once, by its design and its place there. The occurrence's come first."""
+    found: dict[Product, tuple[str, int]] = {}
+    for name in sorted(spec.designs, key=lambda name: not name.endswith("occurrence")):
+        for place, product in enumerate(spec.designs[name].products):
+            found.setdefault(product, (name, place))
+    return [column for product, column in found.items() if product]
+
+
 def plain(value: Any) -> Any:
     """A copy made only of JSON's own types."""
     if isinstance(value, Mapping):

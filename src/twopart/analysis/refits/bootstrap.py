@@ -14,6 +14,7 @@ from twopart.analysis.refits.replicates import (
     MISSED_MAXIMUM,
     Failure,
     Truth,
+    comparable_values,
     count_failures,
     refit,
     resampled,
@@ -23,7 +24,7 @@ from twopart.analysis.refits.replicates import (
 from twopart.analysis.refits.running import MAX_TASKS, Runner, stream
 from twopart.checks import check_count, check_level
 from twopart.errors import FitError, InputError
-from twopart.estimation.estimate import Maximum, Status
+from twopart.estimation.estimate import Maximum
 from twopart.spec.rows import Rows
 
 KINDS = ("subject", "parametric")
@@ -74,15 +75,7 @@ def bootstrap(estimate: Maximum, rows: Rows, replicates: int, kind: str, runner:
 def _estimates(original: Maximum, rows: Rows, truth: Truth | None, seed: int, number: int) -> np.ndarray | Failure:
     random = stream(seed, number)
     found = refit(original.spec, resampled(rows, random) if truth is None else simulated(truth, rows, random))
-    if isinstance(found, Failure):
-        return found
-    shown = found.shown
-    # Where a replicate lacks a reference level, the coefficients of the other levels mean something else.
-    for name, vectors in found.aliases.items():
-        span = found.layout.slices[name]
-        new = ~original.has(Status.ALIASED)[span][found.has(Status.ALIASED)[span]]
-        shown[span][vectors[new].any(axis=0)] = np.nan
-    return shown
+    return found if isinstance(found, Failure) else comparable_values(found, original)
 
 
 def _checked_failures(results: list[np.ndarray | Failure] | list[float | Failure]) -> dict[str, int]:
@@ -136,7 +129,7 @@ def bootstrap_test(pair: list[tuple[Maximum, Rows]], replicates: int, runner: Ru
             "A likelihood-ratio test needs one model that is a special case of the other, with fewer parameters. "
             "Compare these by cross_validate() or by AIC."
         )
-    if clustered := [each.spec for each in (small, large) if each.clustered]:
+    if clustered := [each.spec for each in (small, large) if each.spec.clustered]:
         raise InputError(
             f"A likelihood ratio does not allow for {clustered[0].why_no_ratio}. Use wald_test(); or, to test whether "
             "there are any random effects, fit the smaller model without subject=."

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.reference import NORMAL
 from twopart.analysis.refits.replicates import Failure, Truth, count_failures, planned, refit, simulated
 from twopart.analysis.refits.running import MAX_TASKS, Runner, stream
 from twopart.analysis.refits.significance import Test
 from twopart.checks import check_count, check_share
 from twopart.errors import InputError
+from twopart.inference.reference import normal_critical
 from twopart.spec.rows import Rows
 
 MAX_PLANNED_ROWS = 20_000_000
@@ -107,13 +107,13 @@ def _p_values(
     if isinstance(new, Failure):
         return [new] * len(tests)
     new = simulated(truth, new, random)
-    fit = refit(truth.spec, new)
+    fit = refit(truth.spec, new, any(test.robust for test in tests))
     return [fit if isinstance(fit, Failure) else test.p_value(fit, new) for test in tests]
 
 
 def _rejections(p_values: list[float | Failure], alpha: float) -> dict[str, float]:
     """A study whose fit fails has found nothing, so it counts against the power. The interval is Wilson's."""
-    count, z = len(p_values), NORMAL.critical(0.95)
+    count, z = len(p_values), normal_critical(0.95)
     tested = np.array([p for p in p_values if not isinstance(p, Failure)])
     share = float((tested < alpha).sum()) / count
     error = np.sqrt(share * (1 - share) / count)

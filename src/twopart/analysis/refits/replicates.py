@@ -10,8 +10,8 @@ import pandas as pd
 from twopart.analysis.batches import of_subjects
 from twopart.analysis.simulation import simulate
 from twopart.errors import FitError, InputError
-from twopart.estimation import fitting
-from twopart.estimation.estimate import Estimate, Maximum
+from twopart.estimation.estimate import Estimate, Maximum, Status
+from twopart.inference.errors import fit
 from twopart.spec.expressions import names, parse
 from twopart.spec.matrices import prepare
 from twopart.spec.plan import make_plan
@@ -60,13 +60,23 @@ class Truth:
             )
 
 
-def refit(spec: Specification, rows: Rows) -> Maximum | Failure:
+def refit(spec: Specification, rows: Rows, robust: bool = False) -> Maximum | Failure:
     """The rounding, levels, knots and centres stay those of `spec`, so the parameters keep their meaning."""
     try:
         largest_amount(Local([rows.y]), spec.response, spec.two_part)
-        return fitting.fit(spec, rows)
+        return fit(spec, rows, robust)
     except (FitError, InputError, np.linalg.LinAlgError) as error:
         return Failure(str(error).partition(". ")[0].rstrip(".") + ".")
+
+
+def comparable_values(found: Maximum, original: Estimate) -> np.ndarray:
+    """A refit's values as users see them. Where it lacks a reference level, the other levels' mean something else."""
+    shown = found.shown
+    for name, vectors in found.aliases.items():
+        span = found.layout.slices[name]
+        new = ~original.has(Status.ALIASED)[span][found.has(Status.ALIASED)[span]]
+        shown[span][vectors[new].any(axis=0)] = np.nan
+    return shown
 
 
 def count_failures(results: Iterable[object]) -> dict[str, int]:

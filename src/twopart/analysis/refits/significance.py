@@ -20,6 +20,7 @@ class Test:
     name: Name
     positions: tuple[int, ...]  # of the parameters that it is about
     effect: int | None = None  # the random effect whose variance may be zero
+    robust: bool = False  # whether its Wald test uses robust errors
 
     @property
     def label(self) -> str:
@@ -29,7 +30,8 @@ class Test:
     def method(self) -> str:
         if self.effect is not None:
             return "likelihood-ratio test that the variance is zero, corrected for the boundary"
-        return "joint Wald test" if len(self.positions) > 1 else "two-sided Wald test"
+        errors = " with robust errors" * self.robust
+        return f"joint Wald test{errors}" if len(self.positions) > 1 else f"two-sided Wald test{errors}"
 
     def p_value(self, fit: Maximum, rows: Rows) -> float | Failure:
         if self.effect is not None:
@@ -44,7 +46,7 @@ class Test:
             return Failure("The tested estimate was infinite, on a boundary or undetermined.")
 
 
-def read_tests(layout: Layout, given: Any) -> list[Test]:
+def read_tests(layout: Layout, given: Any, robust: bool) -> list[Test]:
     names = as_names(given, {part for part, _ in layout.names}, "test")
     if not names:
         raise InputError(f"Name something to test, such as {layout.names[-1]!r}.")
@@ -56,9 +58,9 @@ def read_tests(layout: Layout, given: Any) -> list[Test]:
             "Plan that test without them."
         )
     return [
-        Test(name, tuple(positions_involving(layout, name, list(layout.slices))))
+        Test(name, tuple(positions_involving(layout, name, list(layout.slices))), None, robust)
         if isinstance(name, str)
-        else Test(name, (position_of(layout, name),), variances.get(name))
+        else Test(name, (position_of(layout, name),), variances.get(name), robust and name not in variances)
         for name in dict.fromkeys(names)
     ]
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.reference import Reference
 from twopart.analysis.second_stage.integral import PointSet, Regression, Terms
 from twopart.analysis.second_stage.outcome import Outcome, read_outcome
 from twopart.analysis.subjects import STEP_FOR_EFFECTS, moved_values
 from twopart.engine import threads
 from twopart.errors import FitError, InputError
 from twopart.estimation.bases import Triangle, orthonormal_basis
-from twopart.estimation.estimate import Estimate
+from twopart.estimation.estimate import Estimate, Maximum
+from twopart.inference.reference import Reference
 from twopart.spec.expressions import names, parse
 from twopart.spec.rows import Rows
 from twopart.wording import counted, listed
@@ -45,6 +45,12 @@ class Stage:
     loglike: float  # of the outcomes, given the diaries
     subjects: int
     notes: tuple[str, ...]
+
+    @property
+    def reference(self) -> Reference:
+        first = self.first
+        sandwich = isinstance(first, Maximum) and first.spec.clustered
+        return Reference((first.sample.clusters or first.sample.subjects) - 1) if sandwich else Reference()
 
 
 @threads.serial_blas()
@@ -201,7 +207,7 @@ def _dependent_covariates(outcome: Outcome, means: np.ndarray) -> list[str]:
 
 def tidy(stage: Stage, level: float) -> pd.DataFrame:
     errors = np.sqrt(np.diag(stage.covariance))
-    reference = Reference.of(stage.first)
+    reference = stage.reference
     reach, statistic = reference.critical(level) * errors, stage.values / errors
     columns = {
         "term": stage.terms,

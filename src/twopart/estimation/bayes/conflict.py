@@ -12,7 +12,7 @@ from twopart.estimation.bayes.notes import runaway_watch
 from twopart.estimation.bayes.quadrature import Quadrature
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.coordinates import reported_values
-from twopart.estimation.estimate import Estimate, covariance_root, describe_sample
+from twopart.estimation.estimate import Estimate, cautious_root, describe_sample
 from twopart.estimation.problem import Problem, make_problem
 from twopart.spec.specification import INTERCEPT
 
@@ -28,7 +28,7 @@ _STEP_IN_SDS = 1e-3
 def refuse_conflict(chunks: Chunks, earlier: Estimate, discount: float) -> None:
     problem = make_problem(chunks, separate=False)  # our own, as finding a mode changes the quadrature
     shared, (values, root) = shared_parameters(problem, earlier), _from_the_data(problem)
-    earlier_root, now = covariance_root(earlier), describe_sample(problem.spec, chunks.rows)
+    earlier_root, now = cautious_root(earlier), describe_sample(problem.spec, chunks.rows)
     larger = max(earlier.sample.rows / now.rows, earlier.sample.subjects / now.subjects)
     for name in problem.spec.designs:
         span = problem.layout.slices[name]

@@ -8,7 +8,7 @@ from twopart.estimation.bayes.defaults import LKJ_ETA
 from twopart.estimation.bayes.distributions import Normal
 from twopart.estimation.bayes.prior import Term
 from twopart.estimation.bayes.space import Space
-from twopart.estimation.estimate import Chains, Estimate, Maximum, Status, describe_sample
+from twopart.estimation.estimate import Chains, Estimate, Maximum, Status, cautious_root, describe_sample
 from twopart.estimation.problem import Problem
 from twopart.spec.specification import Specification
 from twopart.wording import listed
@@ -85,7 +85,9 @@ def earlier_terms(space: Space, earlier: Estimate, discount: float) -> tuple[lis
     else:
         assert isinstance(earlier, Maximum)
         centre = coordinates(earlier.values)
-        root = np.array([coordinates(earlier.values + 1e-4 * axis) - centre for axis in earlier.root.T]).T / 1e-4
+        root = (
+            np.array([coordinates(earlier.values + 1e-4 * axis) - centre for axis in cautious_root(earlier).T]).T / 1e-4
+        )
     if root.shape[1] < len(root):
         raise InputError("The earlier result has too few draws or subjects to say how its parameters vary together.")
     root = root / np.sqrt(1 - discount)

@@ -8,9 +8,10 @@ import numpy as np
 from twopart.errors import FitError
 from twopart.estimation.bayes.density import Density
 from twopart.estimation.diagnosis import identical_amounts_advice, separating_terms, unbounded_subjects
-from twopart.estimation.estimate import describe_sample
+from twopart.estimation.estimate import Sample
 from twopart.estimation.notes import heap_notes
 from twopart.estimation.problem import Problem, separation_of
+from twopart.spec.specification import Specification
 from twopart.wording import counted
 
 _RUNAWAY_SCALE_SD = 12.0
@@ -29,15 +30,17 @@ def runaway_watch(density: Density) -> Callable[[np.ndarray], None]:
     return watch
 
 
+def stretch_notes(spec: Specification, sample: Sample) -> list[str]:
+    design = spec.sampling_design or f"clustering by {spec.subject}"
+    purpose = f"to allow for the {design}" if spec.clustered else "so that they hold where the model does not"
+    return [
+        f"The draws are widened by a sandwich adjustment, {purpose}. It is a large-sample approximation, here from "
+        f"{sample.clusters or sample.subjects:,} independent units."
+    ]
+
+
 def data_notes(problem: Problem) -> list[str]:
     found = []
-    if problem.spec.clustered:
-        design = problem.spec.sampling_design or f"clustering by {problem.spec.subject}"
-        sample = describe_sample(problem.spec, problem.chunks.sharded)
-        found.append(
-            f"The draws are widened by a sandwich adjustment, to allow for the {design}. It is a large-sample "
-            f"approximation, here from {sample.clusters or sample.subjects:,} independent units."
-        )
     if subjects := unbounded_subjects(problem):
         advice = identical_amounts_advice(problem, subjects)
         found.append(f"The posterior may be improper, with these draws from only a local peak: {advice}")

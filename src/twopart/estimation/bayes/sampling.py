@@ -1,25 +1,29 @@
 """Bayes, from a specification and its rows to draws that have converged, or that say why not."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from twopart.checks import check_count, chosen_seed
 from twopart.engine import threads
-from twopart.estimation.bayes import convergence, notes, nuts, quadrature, sandwich
+from twopart.estimation.bayes import convergence, notes, nuts, quadrature
 from twopart.estimation.bayes.chains import Sampler
 from twopart.estimation.bayes.choosing_priors import choose_prior
 from twopart.estimation.bayes.conflict import refuse_conflict
 from twopart.estimation.bayes.density import Density, find_mode
 from twopart.estimation.bayes.distributions import Earlier
+from twopart.estimation.bayes.mode import Mode
 from twopart.estimation.chunks import Chunks
 from twopart.estimation.coordinates import reported_values
-from twopart.estimation.estimate import Chains, Status, describe_sample
+from twopart.estimation.estimate import Chains, Sample, Status, describe_sample, why_too_few
 from twopart.estimation.identification import check_identified
 from twopart.estimation.notes import alias_notes
 from twopart.estimation.problem import make_problem
+from twopart.estimation.uncertainty import Errors
 from twopart.limits import MAX_CHAINS, MAX_DRAWS
 from twopart.progress import ProgressBar, progress_bar
 from twopart.spec.rows import Rows
@@ -30,6 +34,9 @@ _REFINEMENTS = _RETUNINGS = 2
 # Chains whose ESS is below this share of their draws gain more from new tuning than from more draws.
 _SLOW_MIXING = 0.05
 _MOST_LOGLIKES_KEPT = 25_000_000
+
+# Gives the errors, a stretch or none, and notes.
+AtMode = Callable[[Sample, Mode], tuple[Errors, np.ndarray | None, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,9 @@ class Settings:
 
 
 @threads.serial_blas()
-def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> tuple[Chains, np.ndarray | None]:
+def sample(
+    spec: Specification, rows: Rows, priors: Any, settings: Settings, at_mode: AtMode
+) -> tuple[Chains, np.ndarray | None]:
     """Also the (chains, draws, subjects) log-likelihoods that sampling met on its way, if they are few enough."""
     seed, chunks = chosen_seed(settings.seed), Chunks(spec, rows)
     check_identified(chunks)
@@ -66,16 +75,22 @@ def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> 
     prior, words, prior_notes = choose_prior(problem, priors)
     if isinstance(priors, Earlier):
         refuse_conflict(chunks, priors.result, priors.discount)
+    described = describe_sample(spec, rows)
     with progress_bar("sampling", 0, settings.progress) as bar:
-        run = _Run(Density(prior), settings, seed, bar)
+        run = _Run(Density(prior), settings, seed, bar, partial(at_mode, described))
         complaints = run.until_converged()
 
     status = np.array([Status.ALIASED if each else Status.FREE for each in problem.aliased], dtype=object)
     found = [notes.failure_note(complaints, run.length)] if complaints else []
-    found += [*alias_notes(problem, status), *prior_notes, *notes.data_notes(problem)]
+    found += [*alias_notes(problem, status), *prior_notes, *notes.data_notes(problem), *run.notes]
+    found += notes.stretch_notes(spec, described) if run.stretch is not None else []
+    uncalibrated = why_too_few(spec, described)
+    if run.mode.has_informative(priors):
+        uncalibrated = "its priors are informative"
+        found.append("Means and probabilities are not calibrated to the data, which would undo the informative priors.")
     estimate = Chains(
         spec=spec,
-        sample=describe_sample(spec, rows),
+        sample=described,
         values=run.draws.mean(axis=(0, 1)),
         status=tuple(status),
         converged=not complaints,
@@ -87,6 +102,9 @@ def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> 
         priors=words,
         seed=seed,
         warmup=run.warmup,
+        errors=run.errors,
+        uncalibrated=uncalibrated,
+        stretch=run.stretch,
     )
     return estimate, run.subject_loglike
 
@@ -94,7 +112,9 @@ def sample(spec: Specification, rows: Rows, priors: Any, settings: Settings) -> 
 class _Run:
     """Warms the chains up, and then mends or lengthens them until nothing is wrong or nothing is left to try."""
 
-    def __init__(self, density: Density, settings: Settings, seed: int, bar: ProgressBar) -> None:
+    def __init__(
+        self, density: Density, settings: Settings, seed: int, bar: ProgressBar, at_mode: Callable[..., Any]
+    ) -> None:
         self._density, self._problem, self._settings = density, density.space.problem, settings
         self._least_ess = settings.least_ess(int((~self._problem.aliased).sum()))
         self._acceptances, self._refinements, self._retunings = list(_STRICTER_ACCEPTANCES), _REFINEMENTS, _RETUNINGS
@@ -107,8 +127,9 @@ class _Run:
         # The bar counts the kept draws from the start, so that it does not fill up during warm-up.
         bar.extend(settings.draws * settings.chains)
         mode, covariance = find_mode(density, self._quadrature.budget, watch)
-        self._bar, adjusted = bar, self._problem.spec.clustered
-        self._widening = sandwich.widening(density, mode, covariance) if adjusted else None
+        self._bar, self._root = bar, np.linalg.cholesky(covariance)
+        self.mode = Mode.of(density, mode, self._root)
+        self.errors, self.stretch, self.notes = at_mode(self.mode)
         self._sampler = Sampler(density, mode, covariance, settings.chains, seed, on_draw, bar.extend)
         self._quadrature.tighten(self._sampler.warm_up(), self._sampler.whitening.centre)
         self._keep(self._run(settings.draws, settings.draws))
@@ -154,16 +175,21 @@ class _Run:
     def _run(self, draws: int, length: int) -> nuts.Draws:
         """`length` is that of the chains once these draws are added."""
         count = length * self._settings.chains * self._density.likelihood.subjects
-        self._density.by_subject = count <= _MOST_LOGLIKES_KEPT and self._widening is None
+        self._density.by_subject = count <= _MOST_LOGLIKES_KEPT and self.stretch is None
         return self._sampler.run(draws)
 
     def _keep(self, kept: nuts.Draws) -> None:
         self._kept, (points, statistics, _) = kept, kept
         self._pooled = points.reshape(-1, points.shape[-1])
-        shown = points if self._widening is None else sandwich.widened(points, self._widening)
+        shown = points if self.stretch is None else self._stretched(points)
         self.draws = reported_values(self._problem, np.apply_along_axis(self._density.parameters, -1, shown))
         self.quadrature_error = self._quadrature.error(self._pooled)
         self._divergences = int(statistics[..., nuts.STATISTICS.index("diverging")].sum())
+
+    def _stretched(self, points: np.ndarray) -> np.ndarray:
+        """In the sampler's unbounded coordinates, which keeps every draw inside its parameter's range."""
+        centre = points.mean(axis=(0, 1))
+        return centre + (points - centre) @ (self._root @ self.stretch @ np.linalg.inv(self._root)).T
 
     def _is_coarse(self) -> bool:
         return self.quadrature_error > quadrature.LARGEST_ERROR

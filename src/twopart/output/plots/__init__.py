@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.output.plots import chains, coefficients, data, effect, residuals, simulated, subjects
+from twopart.output.plots import chains, coefficients, data, effect, means, residuals, simulated, subjects
 from twopart.output.plots.canvas import footnote
 from twopart.spec.rows import Rows
 from twopart.wording import listed
@@ -17,6 +17,7 @@ KINDS: dict[str, Callable[..., Figure]] = {
     "data": data.draw,
     "coefficients": coefficients.draw,
     "effect": effect.draw,
+    "means": means.draw,
     "subjects": subjects.draw,
     "residuals": residuals.draw,
     "simulated": simulated.draw,

@@ -43,6 +43,8 @@ def draw(
     footnote(
         figure, f"{'Posterior means' if bayesian else 'Estimates'}, with {phrases.interval_name(estimate, level)}."
     )
+    if bayesian and table["robust_low"].notna().any():
+        footnote(figure, "Dotted lines are robust intervals, where those are over a quarter wider.")
     for panel, (part, terms) in zip(axes, parts, strict=True):
         _forest(panel, terms.iloc[:_MOST_TERMS], labels)
         panel.set_title(shortened(_title(estimate.spec, part), 70), loc="left", fontsize=9, **PLAIN)
@@ -67,6 +69,8 @@ def _forest(axes: Axes, terms: pd.DataFrame, labels: Mapping[str, str]) -> None:
     regular = (terms["status"] == Status.FREE).to_numpy()
     axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
     axes.hlines(places[regular], low[regular], high[regular], color=BLUE)
+    if "robust_low" in terms:
+        axes.hlines(places, terms["robust_low"], terms["robust_high"], color=BLUE, linewidth=0.7, linestyle=":")
     axes.plot(estimates[regular], places[regular], "o", color=BLUE, markersize=4)
     # In figures too: beside larger coefficients, that of a year of age looks like zero.
     for place, cells in enumerate(map(cells_of, terms.to_dict("records"))):

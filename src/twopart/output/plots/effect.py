@@ -57,6 +57,7 @@ def draw(
     data: Any = None,
     level: float = 0.95,
     smearing: bool = False,
+    calibrate: bool = True,
 ) -> Figure:
     spec = estimate.spec
     name = _covariate(spec, name, at)
@@ -77,7 +78,9 @@ def draw(
     grid = {**(at or {}), name: values}
     for panel, kind in zip(axes, kinds, strict=True):
         smeared = smearing and (measure is not None or kind != "probability")
-        table = margins(estimate, rows, data, grid, by, Request(kind, scope, q, level, smeared))
+        table = margins(
+            estimate, rows, data, grid, by, Request(kind, scope, q, level, smeared, calibrate and not smearing)
+        )
         lines = _lines(table, list(grid), name)
         handles = [_line(panel, k, len(lines), line, values, curve) for k, line in enumerate(lines.values())]
         if all(np.isnan(line[0]).all() for line in lines.values()):
@@ -92,6 +95,7 @@ def draw(
         legend(figure, handles, list(lines))
     whom = "Random effects are at zero" if scope == "typical" else "Averaged over the random effects"
     footnote(figure, f"{whom}." * bool(spec.effects))
+    footnote(figure, "Calibrated to the observed responses." * table.attrs["calibrated"])
     footnote(figure, " ".join(["Other covariates are as observed.", *filter(None, figure_notes)]))
     return figure
 

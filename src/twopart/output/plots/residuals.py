@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 
 from twopart.analysis.batches import regressions_for, require_rows
 from twopart.analysis.ordering import time_order
-from twopart.analysis.reference import NORMAL
 from twopart.analysis.residuals import normal_scores, uniform_residuals
 from twopart.analysis.simulation import Seed, generator
 from twopart.engine.families.base import special
 from twopart.estimation.estimate import Estimate
+from twopart.inference.reference import normal_critical
 from twopart.output.numbers import exact_percent
 from twopart.output.plots.canvas import (
     BLUE,
@@ -36,7 +36,7 @@ _MARKED = np.array([0.1, 0.5, 0.9])
 
 
 def draw(estimate: Estimate, rows: Rows | None, time: Any = None, level: float = 0.95, seed: Seed = 0) -> Figure:
-    critical = NORMAL.critical(level)
+    critical = normal_critical(level)
     rows, note = some_subjects(require_rows(rows, "plot('residuals')"), _MOST_ROWS)
     order, uniform = time_order(rows, time), uniform_residuals(estimate, rows, generator(seed))
     predictors = regressions_for(estimate, rows.frame).means(estimate.values)

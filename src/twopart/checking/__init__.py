@@ -1,0 +1,1 @@
+"""What single subjects and groups say about a fit."""

@@ -1,0 +1,73 @@
+"""Each subject's pull on each estimate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from twopart.analysis.refits.replicates import Failure, comparable_values, refit, split
+from twopart.engine import threads
+from twopart.estimation.estimate import Estimate, Maximum, Status, covariance_root
+from twopart.inference.errors import fit
+from twopart.inference.influence import deletion_moves
+from twopart.spec.rows import Rows
+
+# One step is rough where it is long, so the few subjects beyond this many standard errors get a fit without them.
+_WORTH_A_REFIT, _MOST_REFITS = 0.5, 3
+# A subject that pulls hard also widens the robust error. Past this many of the model's own, half of that is enough.
+_MANY_MODEL_ERRORS = 2.0
+
+
+@dataclass(frozen=True)
+class Pull:
+    subject: object
+    parameter: tuple[str, str]
+    in_errors: float
+    in_model_errors: float
+
+    @property
+    def is_large(self) -> bool:
+        return self.in_errors > 1 or (self.in_errors > 0.5 and self.in_model_errors > _MANY_MODEL_ERRORS)
+
+
+def _model_axes(estimate: Estimate, rows: Rows) -> np.ndarray:
+    if estimate.errors is None:
+        return covariance_root(estimate)
+    # A plain sandwich from a file of format 1 does not hold the model's own.
+    return (fit(estimate.spec, rows, robust=False).errors if estimate.errors.kind == "plain" else estimate.errors).axes
+
+
+def _errors(estimate: Estimate) -> np.ndarray:
+    return np.where(estimate.has(Status.FREE), np.linalg.norm(covariance_root(estimate), axis=1), np.nan)
+
+
+@threads.serial_blas()
+@np.errstate(all="ignore")
+def _moves(estimate: Estimate, rows: Rows, axes: np.ndarray) -> np.ndarray:
+    moves = deletion_moves(estimate, rows, axes)
+    if not isinstance(estimate, Maximum):
+        return moves
+    units = np.minimum(_errors(estimate), _MANY_MODEL_ERRORS * np.linalg.norm(axes, axis=1))
+    largest = np.nan_to_num(np.abs(moves) / units).max(axis=1)
+    for subject in np.argsort(-largest, kind="stable")[: min((largest > _WORTH_A_REFIT).sum(), _MOST_REFITS)]:
+        without = refit(estimate.spec, split(rows, np.arange(len(moves)) == subject)[0])
+        if not isinstance(without, Failure):
+            exact = comparable_values(without, estimate) - estimate.values
+            moves[subject] = np.where(np.isinf(exact), moves[subject], exact)
+    return moves
+
+
+def influence(estimate: Estimate, rows: Rows) -> pd.DataFrame:
+    moves = _moves(estimate, rows, _model_axes(estimate, rows)) / _errors(estimate)
+    index = rows.labels if estimate.spec.subject else rows.index[rows.first_rows]
+    return pd.DataFrame(moves, index=index, columns=estimate.layout.index)
+
+
+@np.errstate(all="ignore")
+def largest_pull(estimate: Estimate, rows: Rows) -> Pull:
+    axes = _model_axes(estimate, rows)
+    moves = np.nan_to_num(np.abs(_moves(estimate, rows, axes)) * estimate.has(Status.FREE))
+    labels = rows.labels if estimate.spec.subject else rows.index[rows.first_rows]
+    sizes = np.nan_to_num(moves.max(axis=0) / np.array([_errors(estimate), np.linalg.norm(axes, axis=1)]))
+    pulls = map(Pull, labels[moves.argmax(axis=0)], estimate.layout.names, *sizes.tolist())
+    return max(pulls, key=lambda pull: (pull.is_large, pull.in_errors))

@@ -1,0 +1,1 @@
+"""Errors, reference distributions and tests."""

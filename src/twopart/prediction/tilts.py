@@ -1,0 +1,120 @@
+"""Calibrated population measures: the model's own, tilted by two regressions on all its fixed columns.
+
+One moves the log odds of the probability, and the other the log of the mean, or for the normal family the mean of the
+amounts itself. Their coefficients follow the parameters in a vector of values, so errors reach them the usual way.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from twopart.analysis import measures
+from twopart.analysis.measures import Amount, Measure, Probability
+from twopart.analysis.regressions import Regressions
+from twopart.estimation.estimate import Chains, Estimate, Maximum
+from twopart.estimation.uncertainty import inverse_root
+from twopart.prediction.binned import Binned
+from twopart.spec.specification import tilt_columns
+
+_IMAGINARY_STEP = 1e-30
+
+
+def columns_of(regressions: Regressions) -> np.ndarray:
+    """(rows, columns): a constant, then each of `tilt_columns`."""
+    fixed = regressions.matrices.fixed
+    own = (fixed[name][:, j] for name, j in tilt_columns(regressions.layout.spec))
+    return np.column_stack([np.ones(len(regressions)), *own])
+
+
+def extended(estimate: Estimate) -> Estimate:
+    """With the tilts' coefficients after its values and draws, and their errors after its own."""
+    calibration, errors = estimate.calibration, estimate.errors
+    assert calibration is not None
+    assert errors is not None
+    values = np.r_[estimate.values, calibration.values]
+    if isinstance(estimate, Maximum):
+        (count, axes), own = errors.axes.shape, len(calibration.spread)
+        joint = replace(
+            errors,
+            axes=np.vstack([np.hstack([errors.axes, np.zeros((count, own))]), calibration.axes]),
+            spread=np.vstack([np.hstack([errors.spread, np.zeros((axes, own))]), calibration.spread]),
+            clusters=calibration.clusters,
+            leverages=errors.leverages + calibration.leverages,
+        )
+        return replace(estimate, values=values, errors=joint)
+    assert isinstance(estimate, Chains)
+    sizes = np.maximum(np.linalg.norm(errors.axes, axis=1), 1e-300)
+    along = np.linalg.lstsq(errors.axes / sizes[:, None], ((estimate.pooled - estimate.values) / sizes).T)[0].T
+    noise = np.random.default_rng(estimate.seed).standard_normal((len(along), len(calibration.spread)))
+    standard = np.hstack([along @ inverse_root(along.T @ along / len(along)), noise - noise.mean(axis=0)])
+    tilts = calibration.values + np.hstack([along, standard @ calibration.spread.T]) @ calibration.axes.T
+    draws = np.concatenate([estimate.draws, tilts.reshape(*estimate.draws.shape[:2], -1)], axis=-1)
+    return replace(estimate, values=values, draws=draws)
+
+
+def tilted_chance(chance: np.ndarray, tilt: np.ndarray) -> np.ndarray:
+    return chance / _chance_ratio(chance, tilt)
+
+
+def _chance_ratio(chance: np.ndarray, tilt: np.ndarray) -> np.ndarray:
+    """The model's probability over the tilted one."""
+    return chance + (1 - chance) * np.exp(-tilt)
+
+
+def _tilted(measure: Measure, own: np.ndarray, chance: np.ndarray, odds: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """The amount is whatever keeps mean = probability × amount."""
+    if isinstance(measure, Probability):
+        return tilted_chance(own, odds)
+    if isinstance(measure, Amount):
+        return (own * np.exp(mean) if measure.family.positive else own + mean) * _chance_ratio(chance, odds)
+    return own * np.exp(mean) if measure.family.positive else own + chance * mean
+
+
+def _chance_measure(measure: Measure, regressions: Regressions) -> Measure | None:
+    """The probability, if the tilted measure depends on it besides its own value."""
+    depends = isinstance(measure, Amount) or not (isinstance(measure, Probability) or measure.family.positive)
+    return Probability(measure.family, measure.link) if depends and regressions.layout.spec.two_part else None
+
+
+def _tilts(columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count = columns.shape[1]
+    return values[..., -2 * count : -count] @ columns.T, values[..., -count:] @ columns.T
+
+
+def calibrated_means(estimate: Estimate, mean: Measure, regressions: Regressions, own: np.ndarray) -> np.ndarray:
+    """At the estimates, from the model's `own`."""
+    assert estimate.calibration is not None
+    other = _chance_measure(mean, regressions)
+    chance = np.ones_like(own) if other is None else Binned(other, regressions, estimate.values).values
+    return _tilted(mean, own, chance, *_tilts(columns_of(regressions), estimate.calibration.values))
+
+
+def population(
+    measure: Measure, regressions: Regressions, values: np.ndarray, like: Regressions | None = None
+) -> np.ndarray:
+    """`measures.population`, tilted if the measure is calibrated."""
+    own = measures.population(measure, regressions, values, like)
+    if not measure.calibrated:
+        return own
+    other = _chance_measure(measure, regressions)
+    chance = np.ones_like(own) if other is None else measures.population(other, regressions, values, like)
+    return _tilted(measure, own, chance, *_tilts(columns_of(regressions), values))
+
+
+@np.errstate(all="ignore")
+def population_gradient(
+    measure: Measure, regressions: Regressions, values: np.ndarray, like: Regressions | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`measures.population_gradient`, tilted if the measure is calibrated."""
+    own, gradient = measures.population_gradient(measure, regressions, values, like)
+    if not measure.calibrated:
+        return own, gradient
+    chance, chance_gradient = np.ones_like(own), np.zeros_like(gradient)
+    if other := _chance_measure(measure, regressions):
+        chance, chance_gradient = measures.population_gradient(other, regressions, values, like)
+    columns = columns_of(regressions)
+    arguments = np.array([own, chance, *_tilts(columns, values)])
+    nudged = (arguments + 1j * _IMAGINARY_STEP * unit[:, None] for unit in np.eye(len(arguments)))
+    by_own, by_chance, by_odds, by_mean = (_tilted(measure, *each).imag[:, None] / _IMAGINARY_STEP for each in nudged)
+    by_values = by_own * gradient + by_chance * chance_gradient
+    return _tilted(measure, *arguments), np.hstack([by_values, by_odds * columns, by_mean * columns])
