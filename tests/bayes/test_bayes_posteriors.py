@@ -168,7 +168,7 @@ def test_half_and_then_the_other_half_come_close_to_all_at_once(halves, kind):
 
 def test_a_discount_takes_away_that_share_of_the_information(halves):
     first, second, _ = halves
-    earlier, name = first.fit(), ("amount", "day")
+    earlier, name = first.fit(errors="model"), ("amount", "day")
     discounted = second.sample(1000, 2, 1, Earlier(earlier, discount=0.75))
     expected = np.linalg.inv(np.linalg.inv(earlier.cov_params()) / 4 + np.linalg.inv(second.fit().cov_params()))
     assert discounted.bse.to_numpy() == pytest.approx(np.sqrt(np.diag(expected)), rel=0.15)
@@ -198,9 +198,9 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_where_the_data_outweigh_the_prior_the_posterior_is_near_the_fit(name):
     model = MODELS[name]()
-    posterior, fit = model.sample(400, 2, 1), model.fit()
+    posterior, fit = model.sample(400, 2, 1), model.fit(errors="model")
     assert posterior.converged
-    assert posterior.notes == fit.notes
+    assert tuple(note for note in posterior.notes if "robust interval" not in note) == fit.notes
     assert posterior.params.isna().equals(fit.params.isna())
     assert ((posterior.params - fit.params) / fit.bse).abs().max() < 1
     assert (posterior.bse / fit.bse).dropna().between(0.7, 1.5).all()

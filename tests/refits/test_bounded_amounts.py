@@ -20,7 +20,7 @@ CAPPED = DATA.assign(hours=DATA.hours.clip(upper=6))
     ids=["normal", "rounded normal", "capped", "rounded and capped"],
 )
 def test_a_parametric_bootstrap_is_centred_on_the_fit_with_its_errors(data, options):
-    fit = tp.Model(FORMULA, data, **options).fit()
+    fit = tp.Model(FORMULA, data, **options).fit(errors="model")
     found = fit.bootstrap(60, "parametric", seed=1)
     assert not found.failed
     assert ((found.draws.median() - fit.params) / fit.bse).abs().max() < 0.6

@@ -29,7 +29,7 @@ def pilot():
 
 
 def test_power_of_a_normal_model_is_the_textbooks():
-    table = normal_power(EFFECT, 0.4, 0.5, subjects=[60, 150], occasions=4, simulations=600).table
+    table = normal_power(EFFECT, 0.4, 0.5, subjects=[60, 150], occasions=4, simulations=600, errors="model").table
     for row in table.itertuples():
         shift = 0.4 / np.sqrt(4 * (0.5 + 1 / 4) / row.subjects)
         assert agrees(row, stats.norm.sf(1.96 - shift) + stats.norm.cdf(-1.96 - shift), 600)

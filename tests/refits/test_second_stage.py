@@ -27,7 +27,7 @@ def people():
 
 @pytest.fixture(scope="module")
 def fit(diary):
-    return Scenario(DIARY).model(diary).fit()
+    return Scenario(DIARY).model(diary).fit(errors="model")
 
 
 def posterior_on_a_grid(scenario, diary):

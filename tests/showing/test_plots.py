@@ -72,7 +72,7 @@ def test_coefficients(result, request):
 
 def test_effect_is_the_closed_form(data):
     fit = tp.Model("hours ~ weekend + age", data).fit()
-    figure = fit.plot("effect", name="age", at={"weekend": [0, 1]}, measure="mean")
+    figure = fit.plot("effect", name="age", at={"weekend": [0, 1]}, measure="mean", calibrate=False)
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["weekend = 0", "weekend = 1"]
     for weekend, line in enumerate(figure.axes[0].lines):
         age, drawn = line.get_data()
@@ -80,7 +80,7 @@ def test_effect_is_the_closed_form(data):
         chance = stats.logistic.cdf(x @ fit.params["occurrence"])
         assert np.allclose(drawn, chance * np.exp(x @ fit.params["amount"] + np.exp(fit.params["scale"].iloc[0]) / 2))
     band = figure.axes[0].collections[1].get_paths()[0].vertices
-    ends = fit.margins(at={"weekend": 1, "age": age[0]})[["conf_low", "conf_high"]].iloc[0]
+    ends = fit.margins(at={"weekend": 1, "age": age[0]}, calibrate=False)[["conf_low", "conf_high"]].iloc[0]
     assert np.allclose(np.unique(band[band[:, 0] == age[0], 1]), ends)
 
 

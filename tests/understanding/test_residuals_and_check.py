@@ -108,7 +108,7 @@ def test_the_check_notices_that_the_lognormal_misses_medical_spending(shared, ef
     check = fit.check()
     assert not check.frame.ok["mean"]
     assert "smearing=True" in str(check)
-    assert fit.predict(kind="amount").estimate[data.meddol > 0].mean() < 200
+    assert fit.predict(kind="amount", calibrate=False).estimate[data.meddol > 0].mean() < 200
     assert fit.predict(kind="amount", smearing=True).estimate[data.meddol > 0].mean() == pytest.approx(220, rel=0.03)
 
 

@@ -1,6 +1,7 @@
 """Predictions averaged over the sample, with some covariates set to given values."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.batches import covariates, regressions_for, spans
-from twopart.analysis.measures import Measure
+from twopart.analysis.measures import Measure, population
 from twopart.analysis.prediction import PAIRS_AT_ONCE
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.request import Columns, Request, computed, labelled
 from twopart.analysis.scenarios import At, Averaging, By, averaging, settings, table, with_values
 from twopart.analysis.uncertainty import Integrals, Scale, propagate_integrals
 from twopart.estimation.estimate import Estimate
-from twopart.prediction.tilts import population, population_gradient
+from twopart.prediction.tilts import population_gradient
 from twopart.spec.rows import Rows
 
 # (values, whether to differentiate) to an array of shape (outputs, rows, columns). The columns are one for each
@@ -60,7 +61,8 @@ def averages(
     """Each output's mean in each group, flattened in that order. `cost` is the whole task's integrals for each row."""
 
     def compute(estimate: Estimate) -> Columns:
-        return propagate_integrals(estimate, _averaged(over, for_rows, estimate, cost), level, scale).columns()
+        integrals = replace(_averaged(over, for_rows, estimate, cost), tangent_only=measure.calibrated)
+        return propagate_integrals(estimate, integrals, level, scale).columns()
 
     return computed(compute, estimate, measure, level)
 

@@ -20,6 +20,7 @@ from twopart.analysis.batches import (
 from twopart.analysis.measures import (
     Measure,
     Quantile,
+    population,
     relevant_normals,
 )
 from twopart.analysis.nodes import Lattice, Nodes, on_lattices
@@ -31,7 +32,7 @@ from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Maximum, covariance_root
 from twopart.estimation.uncertainty import Errors
 from twopart.inference.reference import Reference
-from twopart.prediction.tilts import extended, population, population_gradient
+from twopart.prediction.tilts import extended, population_gradient
 from twopart.spec.ids import match_ids
 from twopart.spec.rows import WAVE, Rows
 from twopart.spec.shards import first_rows
@@ -85,7 +86,9 @@ def _integrals(measure: Measure, regressions: Regressions, rows: int) -> Integra
             [population(measure, some, draws[span]) for span in spans(len(draws), PAIRS_AT_ONCE // len(some))]
         )
 
-    return Integrals(lambda values: population_gradient(measure, regressions, values), at_draws, rows)
+    return Integrals(
+        lambda values: population_gradient(measure, regressions, values), at_draws, rows, measure.calibrated
+    )
 
 
 def _quantile_intervals(estimate: Estimate, regressions: Regressions, measure: Quantile, level: float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Carry the parameters' uncertainty into anything computed from them: by the delta method, or over the draws."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -63,6 +63,8 @@ class Integrals:
     # Draws and the wanted quantities' positions to (draws, wanted).
     at_draws: Callable[[np.ndarray, np.ndarray | slice], np.ndarray]
     rows: int  # that the whole task integrates for each draw
+    # A calibration follows the parameters only to first order, so the model's own bends would count as its error.
+    tangent_only: bool = False
 
 
 def highest_density(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -129,6 +131,10 @@ def propagate_integrals(estimate: Estimate, integrals: Integrals, level: float, 
     assert isinstance(estimate, Chains)
     affordable = _AFFORDABLE // integrals.rows
     with np.errstate(all="ignore"):
+        if integrals.tangent_only:
+            centre, middle, _, moves = _tangent_moves(estimate, integrals, scale)
+            draws = np.where(np.isfinite(middle + moves[0]), scale.back(middle + moves), centre)
+            return replace(summarise_draws(draws, level), estimate=centre)
         if affordable >= min(_ENOUGH_DRAWS, len(estimate.pooled)):
             return summarise_draws(integrals.at_draws(thinned(estimate, affordable), slice(None)), level)
         draws, curved = _along_tangent(estimate, integrals, scale)
@@ -140,11 +146,17 @@ def propagate_integrals(estimate: Estimate, integrals: Integrals, level: float, 
     return summary
 
 
+def _tangent_moves(estimate: Chains, integrals: Integrals, scale: Scale) -> tuple[np.ndarray, ...]:
+    """The quantities at the mean; and on `scale` those again, their derivatives, and each draw's move along these."""
+    centre, gradient = integrals.tangent(estimate.values)
+    gradient = gradient.T / scale.slope(centre)
+    return centre, scale.to(centre), gradient, (estimate.pooled - estimate.values) @ gradient
+
+
 def _along_tangent(estimate: Chains, integrals: Integrals, scale: Scale) -> tuple[np.ndarray, np.ndarray]:
     """The quantities at every draw if they are linear on `scale`, and which of them some probes show not to be."""
-    centre, gradient = integrals.tangent(estimate.values)
-    middle, gradient = scale.to(centre), gradient.T / scale.slope(centre)
-    draws, probes = (estimate.pooled - estimate.values) @ gradient, thinned(estimate, _PROBES)
+    centre, middle, gradient, draws = _tangent_moves(estimate, integrals, scale)
+    probes = thinned(estimate, _PROBES)
     misses = scale.to(integrals.at_draws(probes, slice(None))) - middle - (probes - estimate.values) @ gradient
     straight = misses.std(axis=0, ddof=1) <= _STRAIGHT * draws.std(axis=0) + 1e-12 * np.abs(middle)
     # The mean miss is added back, so only its spread is an error.

@@ -14,6 +14,8 @@ from twopart.spec.rows import Rows, ShardedRows, cluster_ids
 from twopart.spec.shards import Shards
 from twopart.spec.specification import Specification
 
+_LEAST_VARIANCE = 0.5
+
 
 class Status(StrEnum):
     FREE = "free"
@@ -168,5 +170,5 @@ def covariance_root(estimate: Estimate) -> np.ndarray:
 def cautious_root(estimate: Estimate) -> np.ndarray:
     """`covariance_root` for use as a whole matrix, as in a prior. A sandwich's is too narrow along some axes."""
     if isinstance(estimate, Maximum) and estimate.errors.kind == "robust":
-        return estimate.errors.axes @ estimate.errors.cautious_spread
+        return estimate.errors.axes @ estimate.errors.spread_of_at_least(_LEAST_VARIANCE)
     return covariance_root(estimate)

@@ -52,10 +52,9 @@ class Errors:
         """Its product with its transpose is the values' covariance."""
         return self.axes @ self.spread
 
-    @property
-    def cautious_spread(self) -> np.ndarray:
-        """`spread`, but nowhere narrower than the model's. Few clusters show too little spread along some axes."""
-        return symmetric_root(self.spread @ self.spread.T, least=1.0)
+    def spread_of_at_least(self, share: float) -> np.ndarray:
+        """With at least this share of the model's variance along every axis. Few clusters show too little on some."""
+        return symmetric_root(self.spread @ self.spread.T, share)
 
     def standard_errors(self, contrasts: np.ndarray) -> np.ndarray:
         return np.linalg.norm(contrasts @ self.spread, axis=-1)

@@ -75,7 +75,7 @@ def at_mode(robust: bool, sample: Sample, mode: Mode) -> tuple[Errors, np.ndarra
     filling = corrected_filling(clusters, [Equations(slice(0, len(mode.moves)), mode.axes, sample.subjects)])
     # Where the prior decides, the scores show too little spread.
     errors = _robust(mode.axes, filling, filling.covariance + mode.prior_curvature, problem.chunks, ~problem.aliased)
-    stretch = errors.cautious_spread if robust else None
+    stretch = errors.spread_of_at_least(1.0) if robust else None
     if spec.clustered and not robust:
         stretch = symmetric_root(plain_filling(clusters).covariance + mode.prior_curvature, least=1.0)
     return errors, stretch, decided_notes(spec, filling.decided)

@@ -89,18 +89,6 @@ def calibrated_means(estimate: Estimate, mean: Measure, regressions: Regressions
     return _tilted(mean, own, chance, *_tilts(columns_of(regressions), estimate.calibration.values))
 
 
-def population(
-    measure: Measure, regressions: Regressions, values: np.ndarray, like: Regressions | None = None
-) -> np.ndarray:
-    """`measures.population`, tilted if the measure is calibrated."""
-    own = measures.population(measure, regressions, values, like)
-    if not measure.calibrated:
-        return own
-    other = _chance_measure(measure, regressions)
-    chance = np.ones_like(own) if other is None else measures.population(other, regressions, values, like)
-    return _tilted(measure, own, chance, *_tilts(columns_of(regressions), values))
-
-
 @np.errstate(all="ignore")
 def population_gradient(
     measure: Measure, regressions: Regressions, values: np.ndarray, like: Regressions | None = None

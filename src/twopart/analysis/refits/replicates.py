@@ -10,7 +10,7 @@ import pandas as pd
 from twopart.analysis.batches import of_subjects
 from twopart.analysis.simulation import simulate
 from twopart.errors import FitError, InputError
-from twopart.estimation.estimate import Estimate, Maximum, Status
+from twopart.estimation.estimate import Estimate, Maximum
 from twopart.inference.errors import fit
 from twopart.spec.expressions import names, parse
 from twopart.spec.matrices import prepare
@@ -73,9 +73,10 @@ def comparable_values(found: Maximum, original: Estimate) -> np.ndarray:
     """A refit's values as users see them. Where it lacks a reference level, the other levels' mean something else."""
     shown = found.shown
     for name, vectors in found.aliases.items():
-        span = found.layout.slices[name]
-        new = ~original.has(Status.ALIASED)[span][found.has(Status.ALIASED)[span]]
-        shown[span][vectors[new].any(axis=0)] = np.nan
+        # A vector's last entry is the column that the others determine.
+        before = {np.flatnonzero(each)[-1] for each in original.aliases.get(name, ())}
+        new = [np.flatnonzero(each)[-1] not in before for each in vectors]
+        shown[found.layout.slices[name]][vectors[new].any(axis=0)] = np.nan
     return shown
 
 

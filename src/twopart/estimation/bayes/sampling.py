@@ -84,10 +84,7 @@ def sample(
     found = [notes.failure_note(complaints, run.length)] if complaints else []
     found += [*alias_notes(problem, status), *prior_notes, *notes.data_notes(problem), *run.notes]
     found += notes.stretch_notes(spec, described) if run.stretch is not None else []
-    uncalibrated = why_too_few(spec, described)
-    if run.mode.has_informative(priors):
-        uncalibrated = "its priors are informative"
-        found.append("Means and probabilities are not calibrated to the data, which would undo the informative priors.")
+    informative = "that would undo its informative priors" * run.mode.has_informative(priors)
     estimate = Chains(
         spec=spec,
         sample=described,
@@ -103,7 +100,7 @@ def sample(
         seed=seed,
         warmup=run.warmup,
         errors=run.errors,
-        uncalibrated=uncalibrated,
+        uncalibrated=informative or why_too_few(spec, described),
         stretch=run.stretch,
     )
     return estimate, run.subject_loglike

@@ -42,6 +42,9 @@ def draw(estimate: Estimate, rows: Rows | None, by: Any = None, time: Any = None
                 handles[label] = panel.plot(places + shift, table[column], marker, color=colour, markersize=4)[0]
         name_groups(panel, list(table.index.get_level_values("group")), 56)
         name_axes(panel, "", str(name), f"Mean {shortened(estimate.spec.response, NAME_LENGTH)}", width=48)
+    for panel in axes[1:]:
+        panel.sharey(axes[0])
+    axes[0].autoscale(axis="y")
     if handles:
         legend(figure, list(handles.values()), list(handles))
     else:

@@ -1,0 +1,1 @@
+"""Default answers on real outcomes, which obey no model."""
