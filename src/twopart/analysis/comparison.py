@@ -68,7 +68,7 @@ def _check_comparable(first: _Entry[Estimate], second: _Entry[Estimate]) -> None
         raise InputError(f"{both} differ in their weights, so their likelihoods do not compare. Give both the same.")
     if a.spec.counts != b.spec.counts:
         # Positive amounts in steps of 1 have probabilities too, on the same whole numbers.
-        if not all(spec.counts or (spec.positive and spec.rounding.steps == (1,)) for spec in (a.spec, b.spec)):
+        if not all(spec.counts or (spec.positive and spec.rounding.even_steps == (1,)) for spec in (a.spec, b.spec)):
             raise InputError(
                 f"Of {both}, one gives counts a probability and the other gives amounts a density, so their "
                 "likelihoods do not compare. A positive family with rounding=1 gives probabilities too."

@@ -1,12 +1,13 @@
 """The kinds of prediction: each at given predictors, and pooled over a mixture of them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 
+from twopart.analysis.flooring import added_by_rounding
 from twopart.analysis.mixtures import mixture_density, mixture_quantile, smoothed
 from twopart.analysis.nodes import Integrand, Lattice, Nodes, on_lattices
 from twopart.analysis.regressions import AMOUNT, OCCURRENCE, SCALE, Normals, Regressions
@@ -16,6 +17,7 @@ from twopart.engine.families.base import Family
 from twopart.engine.links import LINKS, Link
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
+from twopart.spec.rounding import Rounding
 from twopart.spec.specification import INTERCEPT
 
 
@@ -24,6 +26,7 @@ class Measure(ABC):
     family: Family
     link: Link
     upper: float | None = None
+    floored: Rounding | None = field(default=None, kw_only=True)  # means are then of amounts rounded this way
 
     is_mean: ClassVar[bool] = False
 
@@ -44,7 +47,7 @@ class Measure(ABC):
     @property
     def edge(self) -> float:
         """How abruptly its integrand turns; see `nodes.on_lattices`."""
-        return 0.0 if self.upper is None else 0.5
+        return 1.0 if self.floored else 0.0 if self.upper is None else 0.5
 
     @abstractmethod
     def given(self, chance: np.ndarray, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
@@ -70,9 +73,9 @@ class Measure(ABC):
         return self.link.probability(occurrence), location, scale, regressions.shape(values)
 
     def amount(self, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
-        if self.upper is None:
-            return self.family.with_shape(shape).mean(location, scale)
-        return self.family.with_shape(shape).restricted_mean(self.upper, location, scale)
+        family, upper = self.family.with_shape(shape), self.upper
+        mean = family.mean(location, scale) if upper is None else family.restricted_mean(upper, location, scale)
+        return mean + added_by_rounding(self.floored, family, upper, location, scale) if self.floored else mean
 
 
 class Mean(Measure):
@@ -219,7 +222,10 @@ def choose_measure(estimate: Estimate, kind: str, q: Any = None, typical: bool =
         raise InputError(f"q is for kind='quantile', not {kind!r}. Change the kind, or leave q out.")
     if kind == "probability" and not spec.two_part:
         raise InputError("A one-part model has no probability of an amount. Leave out occurrence=False to get one.")
-    return _KINDS[kind](family, link, restriction(estimate, typical) if _KINDS[kind].is_mean else None)
+    if not _KINDS[kind].is_mean:
+        return _KINDS[kind](family, link)
+    floored = spec.rounding if spec.rounding.floored and spec.positive else None
+    return _KINDS[kind](family, link, restriction(estimate, typical), floored=floored)
 
 
 def relevant_normals(measure: Measure, regressions: Regressions, values: np.ndarray) -> Normals:

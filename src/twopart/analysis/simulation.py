@@ -121,9 +121,4 @@ def _recorded(
     step = step[subject] if rounding.by_subject else step
     if rounding.strays:
         step[random.random(len(step)) < shares[0]] = steps[0]
-    most = np.inf if upper is None else np.floor(upper / step + 1e-9)
-    multiples = np.maximum(np.minimum(np.rint(amounts / step), most), 1 if positive else -np.inf)
-    unit = np.where(step > 0.8 * (rounding.written_in or np.inf), rounding.written_in, step)
-    # Dividing gives 0.3 where multiplying gives 0.30000000000000004.
-    units = np.rint(multiples * (step / unit))
-    return np.where(unit < 1, units / (1 / unit), units * unit) + 0.0
+    return rounding.rounded(amounts, step, positive=positive, upper=upper)

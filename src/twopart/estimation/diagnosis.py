@@ -34,12 +34,13 @@ def _room_to_shrink(coordinates: Coordinates, x: np.ndarray) -> Callable[[Chunk]
     """For a chunk, how far each amount's log variance is above the value that counts as zero."""
     problem = coordinates.problem
     coefficients = problem.bases["scale"].transform @ x[problem.likelihood.slices["scale"]]
-    steps, positive = problem.spec.rounding.steps, problem.spec.positive
+    rounding, positive = problem.spec.rounding, problem.spec.positive
     least_sd = _LEAST_SD_IN_UNITS * problem.amount_unit
 
     def room(chunk: Chunk) -> np.ndarray:
         scales = (chunk.matrices.fixed["scale"] @ coefficients + chunk.offset("scale"))[chunk.has_amount]
-        widths = steps[0] / (chunk.y[chunk.has_amount] if positive else 1.0) if steps else 0.0
+        amounts = chunk.y[chunk.has_amount]
+        widths = rounding.widths(amounts) / (amounts if positive else 1.0) if rounding.steps else 0.0
         return scales - 2 * np.log(np.maximum(least_sd, _LEAST_SD_IN_STEPS * widths))
 
     return room

@@ -12,6 +12,8 @@ from twopart.limits import MAX_COLUMNS, MAX_DEGREE, MAX_EFFECTS, MAX_LEVELS
 from twopart.spec.evaluation import LISTED
 from twopart.spec.expressions import calls, function_name, parse
 from twopart.spec.plan import make_plan
+from twopart.spec.rounding import Rounding
+from twopart.spec.rounding.axis import AXIS_TRANSFORMS
 from twopart.spec.rows import CLUSTER, WAVE, WEIGHT, Rows
 from twopart.spec.safety import check_formulas
 from twopart.spec.specification import Specification
@@ -57,9 +59,18 @@ def check_specification(spec: Specification) -> None:
     intercepts = sorted(f"between_{effect.part}" for effect in spec.effects if effect.has_between)
     _require(intercepts == sorted(name for name in spec.designs if name.startswith("between_")), "random effects")
     _require(len(spec.effects) <= MAX_EFFECTS and all(e.part in spec.designs for e in spec.effects), "random effects")
-    rounding = spec.rounding
-    _require(len(rounding.shares) == len(rounding.steps) < 64 and all(s > 0 for s in rounding.steps), "rounding steps")
+    _check_rounding(spec.rounding)
     _check_learned(spec, [parse(text) for text in (plan.response, *plan.predictors)])
+
+
+def _check_rounding(rounding: Rounding) -> None:
+    steps, axis = rounding.steps, rounding.axis
+    _require(len(rounding.shares) == len(steps) < 64 and all(step > 0 for step in steps), "rounding steps")
+    _require(len(steps) > 1 or not (rounding.strays or rounding.exact_first), "rounding steps")
+    _require(
+        axis.transform in ("", *AXIS_TRANSFORMS) and np.isfinite([axis.origin, *axis.levels]).all(), "rounding steps"
+    )
+    _require(len(axis.levels) != 1 and (np.diff(axis.levels) > 0).all(), "rounding steps")
 
 
 def _check_learned(spec: Specification, roots: list[ast.expr]) -> None:

@@ -23,7 +23,7 @@ def estimate_record(estimate: Estimate, level: float) -> dict[str, Any]:
         "n_zeros": sample.zeros,
         "n_dropped": sample.rows_given - sample.rows,
         "missing": sample.missing,
-        "rounding": {key: getattr(spec.rounding, key) for key in ("steps", "shares", "by_subject")},
+        "rounding": {key: asdict(spec.rounding)[key] for key in ("steps", "shares", "by_subject", "axis")},
         "n_params": estimate.parameter_count,
         "quadrature_error": estimate.quadrature_error,
     }

@@ -51,7 +51,7 @@ def draw(estimate: Estimate, rows: Rows | None, level: float = 0.95, seed: Seed 
     scaled = f"log {y}" if get_family(spec.arguments.family).positive else y
     amounts = samples[0]["amounts"].values
     # Bins on a log scale would be finer than the steps that small amounts were recorded in.
-    step = 1.0 if spec.counts else max(spec.rounding.steps, default=0.0)
+    step = 1.0 if spec.counts else max(spec.rounding.even_steps, default=0.0)
     skewed = is_skewed(amounts) and bool(step < np.median(amounts) / 100)
     titles = {
         "zeros": ("Zeros", "Share of rows", "Share of simulations"),
@@ -109,12 +109,12 @@ def _edges(spec: Specification, name: str, observed: np.ndarray) -> np.ndarray:
     low, high = np.quantile(observed, _ENDS)
     low = 0.0 if name == "spreads" or spec.positive or spec.two_part else low
     width = (high - low) / _BINS or 1.0
-    step = 0.0 if name == "spreads" else 1.0 if spec.counts else max(spec.rounding.steps, default=0.0)
+    step = 0.0 if name == "spreads" else 1.0 if spec.counts else max(spec.rounding.even_steps, default=0.0)
     if not 0 < step < (high - low) / 3 and not (spec.counts and name == "amounts"):
         return low + width * np.arange(_BINS + 1)
     # Whole numbers of steps, cut between the recorded values, or the heaps would make the bins uneven.
-    width, finest = step * np.ceil(width / step), min(spec.rounding.steps, default=step)
-    start = step * np.floor(low / step) + finest / 2
+    width, finest = step * np.ceil(width / step), min(spec.rounding.even_steps, default=step)
+    start = low - (low - spec.rounding.axis.origin) % step + finest / 2
     return start + width * np.arange(max(np.ceil((high - start) / width), 2) + 1)
 
 

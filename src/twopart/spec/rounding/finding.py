@@ -1,169 +1,103 @@
 """Learn the rounding from the amounts alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from math import isfinite
-from numbers import Real
+from functools import cache
+from itertools import islice
+from math import log
 
 import numpy as np
 
-from twopart.errors import InputError
-from twopart.spec.numbers import MOST_DISTINCT, Numbers, TooManyValues
+from twopart.spec.numbers import Numbers
+from twopart.spec.rounding.axis import Axis
+from twopart.spec.rounding.even import Amounts, Candidate, distinct_amounts, steps_along, with_shares
+from twopart.spec.rounding.given import check_given, requested_steps
 from twopart.spec.rounding.grid import (
-    PRECISIONS,
-    STRAY_SHARE,
-    VERY_MANY_STEPS,
-    Floats,
-    Grid,
-    Integers,
-    concentration,
-    decimal_grid,
-    find_grid,
-    tidy,
-    weighted_quantile,
+    sample_of,
 )
-from twopart.spec.rounding.intervals import Rounding, step_text
-from twopart.spec.rounding.shares import fit_shares, pool_rows, shares_by_subject
-from twopart.spec.rounding.steps import Digits, choose_steps
+from twopart.spec.rounding.intervals import Rounding
+from twopart.spec.rounding.ties import MOST, Ties, share_held
 from twopart.spec.shards import Shards
 
 _LEAST_AMOUNTS = 5
-_MOST_GIVEN_STEPS = 20
-
-# A shard's amounts, or their indices among the distinct values; and their subjects' nondecreasing codes.
-Amounts = tuple[Floats, Integers]
-Coded = tuple[Integers, Integers]
+# Only a few levels overrule a grid, since prices recur too.
+_MOST_CATEGORIES, _MOST_LEVELS_ON_A_GRID = 12, 150
+_NEARLY_ALL = 0.95
+_MANY = 200_000
+_FLOORED_SHARE = 0.25
 
 
 def find_rounding(shards: Shards[Amounts], requested: object = "auto") -> Rounding:
     """`requested` is "auto", 0 for the plain density, a step, or a sequence of steps."""
-    steps = None if isinstance(requested, str) and requested == "auto" else _requested_steps(requested)
+    steps = None if isinstance(requested, str) and requested == "auto" else requested_steps(requested)
     if steps == ():
         return Rounding(source="off")
     amounts = Numbers(shards.derive(lambda each: each[0]))
     if steps is not None:
-        values, counts = _distinct(amounts)
+        values, counts = distinct_amounts(amounts)
         coded = shards.derive(lambda each: (np.searchsorted(values, each[0]), each[1]))
-        return _with_shares(_check_given(steps, values), values, counts, coded)
-
-    grid = find_grid(amounts) if amounts.count >= _LEAST_AMOUNTS else None
-    if grid is None:
-        return Rounding()
-    values, counts = _distinct(amounts)
-    held = grid.holds(values)
-    positions, first = np.unique(np.rint(values[held] / grid.unit), return_index=True)
-    coded, size = shards.derive(_on_grid, grid, positions, bool(held.all())), len(positions)
-    digits = Digits.from_tally(positions, coded.total(lambda each: Digits.tally(size, *each)))
-    multiples = choose_steps(digits, tenths=grid.unit == 0.1)
-    if _too_fine_to_matter(digits, multiples):
-        return Rounding()
-
-    found = tuple(tidy(float(multiple) * grid.unit) for multiple in multiples)
-    rounding = Rounding(found, written_in=grid.unit, precision=grid.precision)
-    rounding = _with_shares(rounding, values[held][first], digits.counts, coded)
-    return rounding if held.all() else _with_strays(rounding, values[~held], counts[~held].sum() / amounts.count)
+        rounding = check_given(steps, values)
+        rounding = with_shares(rounding, rounding.axis.recorded(values), counts, coded)
+    else:
+        rounding = _discover(shards, amounts) if amounts.count >= _LEAST_AMOUNTS else Rounding()
+    if not rounding.steps or rounding.axis != Axis():
+        return rounding
+    values, counts = distinct_amounts(amounts)
+    lowest = counts[values < 1.5 * rounding.steps[rounding.strays]].sum()
+    return replace(rounding, floored=bool(values[0] > 0 and lowest > _FLOORED_SHARE * amounts.count))
 
 
-def _distinct(amounts: Numbers) -> tuple[Floats, Integers]:
-    try:
-        return amounts.distinct()
-    except TooManyValues:
-        raise InputError(
-            f"Rounding is learned from the distinct amounts, and the Dask frame has over {MOST_DISTINCT:,}. "
-            "Steps so fine hardly matter: use rounding=0 for the plain density."
-        ) from None
+def _discover(shards: Shards[Amounts], amounts: Numbers) -> Rounding:
+    """Steps through zero; failing those, steps on another axis; failing those, the values that recur."""
+    sample = sample_of(amounts)
+    direct = steps_along(Axis(), shards, amounts, *sample)
+    if direct and not direct.has_holes and direct.holds(*sample) > _NEARLY_ALL:
+        return direct.rounding
+    by_row, found = Ties.of(*sample), None
+    if by_row.are_common:
+        by_subject = cache(lambda: by_row.by_subject(shards))
+        # Among many amounts no one subject can mislead the search, so the pass that counts subjects can wait.
+        ties = by_row if amounts.count > _MANY else by_subject()
+        if ties.are_common:
+            found = _on_any_axis(direct, ties, shards, amounts) or _between_levels(direct, by_subject(), by_row)
+    return found or (direct.rounding if direct else Rounding())
 
 
-def _on_grid(shard: Amounts, grid: Grid, positions: Floats, all_held: bool) -> Coded:
-    amounts, subject = shard
-    held = slice(None) if all_held else grid.holds(amounts)
-    return _index_of(np.rint(amounts[held] / grid.unit), positions), subject[held]
+def _on_any_axis(direct: Candidate | None, ties: Ties, shards: Shards[Amounts], amounts: Numbers) -> Rounding | None:
+    """The even steps that account for most of the shared values, or for nearly as many and are wider."""
+    shared = ties.values[ties.shared], ties.counts[ties.shared]
+
+    def suitable(candidates: Iterable[Candidate | None]) -> Iterator[Candidate]:
+        return (each for each in candidates if each and not each.has_holes and each.holds(*shared) >= MOST)
+
+    def along(axes: Iterable[Axis]) -> Iterator[Candidate]:
+        return suitable(steps_along(axis, shards, amounts, ties.values, ties.counts) for axis in axes)
+
+    def merit(each: Candidate) -> float:
+        return round(20 * each.holds(*shared) + log(_typical_width(each.rounding, ties)), 1)
+
+    found = [*suitable([direct]), *islice(along(ties.shifts()), 1)]
+    # A logarithm or a root takes amounts off their grid, so those that lie on one have had none taken.
+    if not any(each and each.holds(*shared) > _NEARLY_ALL for each in (direct, *found)):
+        found += along(ties.transforms())
+    return max(found, key=merit).rounding if found else None
 
 
-def _requested_steps(requested: object) -> tuple[float, ...]:
-    given = requested.tolist() if isinstance(requested, np.ndarray) else requested
-    entries = list(given) if isinstance(given, Sequence) and not isinstance(given, str | bytes) else [given]
-    steps = [float(step) for step in entries if isinstance(step, Real) and not isinstance(step, bool)]
-    if len(entries) == 1 and steps == [0]:
-        return ()
-    if not steps or len(steps) < len(entries) or not all(isfinite(step) and step > 0 for step in steps):
-        raise InputError(
-            f'rounding={requested!r} is not understood. Use "auto", 0 for the plain density, '
-            "a positive step such as 0.5, or a list of steps such as [10, 30, 60]."
-        )
-    if len(set(steps)) > _MOST_GIVEN_STEPS:
-        raise InputError(f'rounding lists {len(steps)} steps. Give at most {_MOST_GIVEN_STEPS}, or use "auto".')
-    return tuple(sorted(set(steps)))
+def _between_levels(direct: Candidate | None, ties: Ties, by_row: Ties) -> Rounding | None:
+    axis = ties.levels(sparse=direct is None)
+    if axis is None:
+        return None
+    levels = Rounding((1.0,), (1.0,), axis=axis)
+    if direct:
+        categories = len(axis.levels) <= _MOST_CATEGORIES and share_held(ties.counts, ties.shared) > _NEARLY_ALL
+        # Heaped reports have holes too, as people round large amounts more coarsely. Their steps are about as wide.
+        wider = _typical_width(levels, ties) > 2 * _typical_width(direct.rounding, ties)
+        if not (categories or wider) or len(axis.levels) > _MOST_LEVELS_ON_A_GRID:
+            return None
+    return replace(levels, stray_share=float(np.average(~levels.fits(by_row.values), weights=by_row.counts)))
 
 
-def _check_given(steps: tuple[float, ...], values: Floats) -> Rounding:
-    """The strictest meaning of "divides" under which every value fits a given step."""
-    for precision in PRECISIONS:
-        rounding = Rounding(steps, precision=precision, source="given")
-        fits = rounding.likelihoods(values).any(axis=1)
-        if fits.all():
-            return rounding
-    written = decimal_grid(values)
-    if written is not None and written.unit < 1:
-        rounding = replace(rounding, written_in=written.unit, precision=written.precision)
-        fits = rounding.likelihoods(values).any(axis=1)
-        if fits.all():
-            return rounding
-    misfits = values[~fits]
-    others = f", nor are {len(misfits) - 1:,} other values" if len(misfits) > 1 else ""
-    raise InputError(
-        f"The amount {misfits[0]:.12g} is not a multiple of {' or '.join(map(step_text, steps))}{others}. "
-        'Add a finer step to rounding, or use rounding="auto" to find the steps, or 0 for the plain density.'
-    )
-
-
-def _index_of(rows: Floats, positions: Floats) -> Integers:
-    """Each row's index in the ascending whole `positions`. For millions of rows a table beats a search."""
-    span = min(int(positions[-1] - positions[0]), len(rows)) + 1
-    table = np.searchsorted(positions, positions[0] + np.arange(span))
-    offsets = (rows - positions[0]).astype(np.int64)
-    index = table.take(offsets, mode="clip")
-    beyond = offsets >= span
-    index[beyond] = np.searchsorted(positions, rows[beyond])
-    return index
-
-
-def _too_fine_to_matter(digits: Digits, multiples: Floats) -> bool:
-    """Six or more significant digits, a spread of many steps, and no heaps at a step that is much coarser."""
-    order = np.argsort(np.abs(digits.positions))
-    sizes, counts = np.abs(digits.positions)[order], digits.counts[order]
-    if weighted_quantile(sizes, counts, 0.5) < VERY_MANY_STEPS * multiples[0]:
-        return False
-    lower, upper = (weighted_quantile(digits.positions, digits.counts, share) for share in (0.1, 0.9))
-    return all(
-        min(upper - lower, weighted_quantile(sizes, counts * (concentration(sizes, step) > 0), 0.5)) > 500 * step
-        for step in multiples
-    )
-
-
-def _with_shares(rounding: Rounding, values: Floats, counts: Integers, coded: Shards[Coded]) -> Rounding:
-    steps = np.array(rounding.steps)
-    if len(steps) == 1 or not len(values):
-        return replace(rounding, shares=(1 / len(steps),) * len(steps))
-    likelihoods = rounding.likelihoods(values)
-    shares, _ = fit_shares(*pool_rows(likelihoods / steps[0], counts))
-    strays = bool(rounding.source == "found" and shares[0] < STRAY_SHARE and steps[0] == rounding.written_in)
-    skip = int(strays)
-    of_subjects = shares_by_subject(steps[skip:], likelihoods[:, skip:] > 0, counts, coded)
-    if of_subjects is not None:
-        shares[skip:] = of_subjects * (1 - shares[:skip].sum())
-    return replace(rounding, shares=tuple(shares.tolist()), by_subject=of_subjects is not None, strays=strays)
-
-
-def _with_strays(rounding: Rounding, strays: Floats, share: float) -> Rounding:
-    """Add a step so fine that values off the grid get their density, yet wide enough for floating point."""
-    sizes = np.abs(strays)
-    step = min(max(min(rounding.written_in, sizes.min()) / 1000, sizes.max() * 1e-9), rounding.written_in / 10)
-    skip = int(rounding.strays)
-    shares = [float(1 - share) * each for each in rounding.shares]
-    return replace(
-        rounding,
-        steps=(float(step), *rounding.steps[skip:]),
-        shares=(float(share) + sum(shares[:skip]), *shares[skip:]),
-        strays=True,
-    )
+def _typical_width(rounding: Rounding, ties: Ties) -> float:
+    """The geometric mean over the amounts."""
+    intervals = rounding.intervals(ties.values, np.arange(len(ties.values)), positive=False)
+    return float(np.exp(np.average((intervals.weight * np.log(intervals.step)).sum(axis=1), weights=ties.counts)))

@@ -70,14 +70,16 @@ def weighted_quantile(ascending: Floats, counts: Integers, share: float) -> floa
     return float(ascending[np.searchsorted(cumulative, share * cumulative[-1])])
 
 
-def find_grid(amounts: Numbers) -> Grid | None:
+def sample_of(amounts: Numbers) -> tuple[Floats, Integers]:
+    """The distinct values and their counts. Many values are thinned by rank, which row order cannot change."""
+    if amounts.count_distinct(_SAMPLE + 1) <= _SAMPLE:
+        return amounts.distinct()
+    ranks = np.ceil(np.linspace(1, amounts.count, _SAMPLE)).astype(np.int64) - 1
+    return np.unique(amounts.at_ranks(ranks), return_counts=True)
+
+
+def find_grid(values: Floats, counts: Integers) -> Grid | None:
     """The coarsest grid that holds whatever lies on a grid."""
-    if amounts.count_distinct(_SAMPLE + 1) > _SAMPLE:
-        # Many values are thinned by rank, which row order cannot change.
-        ranks = np.ceil(np.linspace(1, amounts.count, _SAMPLE)).astype(np.int64) - 1
-        values, counts = amounts.at_ranks(ranks), np.ones(_SAMPLE, dtype=np.int64)
-    else:
-        values, counts = amounts.distinct()
     sizes, counts = _sizes(values, counts)
     if len(sizes) < 2:
         # Two values of which one is zero, or which differ only in sign, still make a grid.

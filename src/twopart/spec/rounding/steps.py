@@ -1,6 +1,6 @@
 """Which steps of the ladder the digits support. Everything is counted in units of the grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,8 +28,18 @@ _LEAST_Z = 3.5  # of the heaps over their neighbours
 _LEAST_Z_OF_A_PART = 2.5
 _LEAST_EXCESS = 0.1  # the part of the heaps that is not expected, so that huge samples do not find trifles
 _CLEAR_EXCESS = 0.4  # more than the curve of a broad distribution gives one heap
+_LUMPY = 0.3  # the correlation of amounts in their choice between two neighbours
+_FEWEST_FOR_LUMPS = 15  # multiples. With fewer, neighbours differ by the slope of the distribution
 _MOST_REPEATS = 10
 _MOST_STEPS = 10
+_FEWEST_FOR_HEAPS, _MOST_TO_SEARCH = 8, 2000  # distinct positions
+
+
+def repeats_by_subject(size: int, value: Integers, subject: Integers) -> tuple[Integers, Integers]:
+    """Each subject's distinct values, as indices below `size`, and how often the subject has each."""
+    rank = np.cumsum(np.diff(subject, prepend=subject[:1]) != 0)
+    pairs, repeats = np.unique(rank * size + value, return_counts=True)
+    return pairs % size, repeats
 
 
 @dataclass(frozen=True)
@@ -40,18 +50,21 @@ class Digits:
     counts: Integers
     # How much a subject's habit of repeating one amount inflates the variance of each count.
     dispersion: Floats
+    subjects: Integers
 
     @staticmethod
     def tally(size: int, value: Integers, subject: Integers) -> Floats:
-        """Two rows of sums for `from_tally`, from each row's index `value` into `size` distinct positions."""
-        rank = np.cumsum(np.diff(subject, prepend=subject[:1]) != 0)
-        pairs, repeats = np.unique(rank * size + value, return_counts=True)
-        weights = (repeats, repeats * np.minimum(repeats, _MOST_REPEATS))
-        return np.array([np.bincount(pairs % size, each, size) for each in weights], dtype=np.float64)
+        """Three rows of sums for `from_tally`, from each row's index `value` into `size` distinct positions."""
+        value, repeats = repeats_by_subject(size, value, subject)
+        weights = (repeats, repeats * np.minimum(repeats, _MOST_REPEATS), None)
+        return np.array([np.bincount(value, each, size) for each in weights], dtype=np.float64)
 
     @classmethod
     def from_tally(cls, positions: Floats, tally: Floats) -> "Digits":
-        return cls(positions, tally[0].astype(np.int64), tally[1] / tally[0])
+        return cls(positions, tally[0].astype(np.int64), tally[1] / tally[0], tally[2].astype(np.int64))
+
+    def only(self, kept: Flags) -> "Digits":
+        return Digits(self.positions[kept], self.counts[kept], self.dispersion[kept], self.subjects[kept])
 
     def at(self, positions: Floats) -> Floats:
         index = np.minimum(np.searchsorted(self.positions, positions), len(self.positions) - 1)
@@ -78,7 +91,7 @@ def choose_steps(digits: Digits, *, tenths: bool) -> Floats:
         chosen.append(found)
 
     # An early choice may have stood in for later ones, as 30 does for 10 and 15.
-    for rung in chosen[:0:-1] if len(chosen) > 2 else []:
+    for rung in chosen[:0:-1]:
         others = [other for other in chosen if other != rung]
         if not supported(rung, others, *fit_shares(table[:, others], counts), final=True):
             chosen = others
@@ -89,6 +102,20 @@ def choose_steps(digits: Digits, *, tenths: bool) -> Floats:
     if len(chosen) > 1 and table[:, chosen[1:]].any(axis=1).all():
         chosen = chosen[1:]
     return np.sort(ladder[chosen])
+
+
+def origin_of_heaps(digits: Digits) -> int | None:
+    """Which of the commonest positions the heaps are multiples from, if one does clearly better than zero."""
+
+    def support(origin: float) -> float:
+        moved = replace(digits, positions=digits.positions - origin)
+        return fit_shares(*_patterns(moved, choose_steps(moved, tenths=False)))[1]
+
+    if not _FEWEST_FOR_HEAPS <= len(digits.positions) <= _MOST_TO_SEARCH:
+        return None
+    commonest = np.argsort(-digits.subjects, kind="stable")[:5]
+    supports = [support(origin) for origin in digits.positions[commonest].tolist()]
+    return int(commonest[np.argmax(supports)]) if max(supports) > support(0.0) + 2 * _LEAST_GAIN else None
 
 
 def _ladder(digits: Digits) -> Floats:
@@ -111,13 +138,18 @@ def _ladder(digits: Digits) -> Floats:
     return np.array(ladder)
 
 
-def _main_step(digits: Digits) -> float:
-    """The coarsest step of most amounts, which is not the grid's where strays have made that finer."""
+def common_divisors(digits: Digits) -> Floats:
+    """Of pairs of the commonest positions, the coarsest first."""
     commonest = digits.positions[np.argsort(-digits.counts, kind="stable")[:12]].astype(np.int64)
-    positions = digits.positions.astype(np.int64)
     divisors = np.unique(np.gcd.outer(commonest, commonest))
-    for divisor in divisors[divisors > 1][:12][::-1]:
-        if digits.counts[positions % divisor == 0].sum() >= 0.9 * digits.counts.sum():
+    return divisors[divisors > 1][:12][::-1].astype(np.float64)
+
+
+def _main_step(digits: Digits) -> float:
+    """The coarsest step of most amounts, which is not the grid's where a few have made that finer."""
+    positions = digits.positions.astype(np.int64)
+    for divisor in common_divisors(digits):
+        if digits.counts[positions % int(divisor) == 0].sum() >= 0.9 * digits.counts.sum():
             return float(divisor)
     return 1.0
 
@@ -170,10 +202,12 @@ def _is_heaped(digits: Digits, step: float, others: Floats, shares: Floats, *, f
     # Heaps shared with a rival say little: those at 60 and 120 are no reason to add 20 to 30. They count
     # during the search, though, where 10 would otherwise be hidden by its neighbour 15, and 15 by 10.
     rivals = others[~_divide(others, step) & (shares > 0) & final]
-    return any(_stands_out(digits, step, apart, others, shares, rivals) for apart in distances)
+    return any(_stands_out(digits, step, apart, others, shares, rivals, final) for apart in distances)
 
 
-def _stands_out(digits: Digits, step: float, apart: float, others: Floats, shares: Floats, rivals: Floats) -> bool:
+def _stands_out(
+    digits: Digits, step: float, apart: float, others: Floats, shares: Floats, rivals: Floats, final: bool
+) -> bool:
     """Test the multiples of `step` against the positions `apart` below and above them.
 
     The digits alone mistake the shape of a narrow distribution for heaping. Neighbours share the shape
@@ -213,6 +247,9 @@ def _stands_out(digits: Digits, step: float, apart: float, others: Floats, share
     own = concentration(np.rint(centres)[:, None], rivals).sum(axis=1) == 0
     if z(slice(None)) < _LEAST_Z or z(own) < _LEAST_Z_OF_A_PART:
         return False
+    # During the search, steps that are yet to be found make the neighbours uneven too.
+    if final and _are_lumps(seen, rate):
+        return False
     # Without the shared heaps, the tallest that is left may be the mode.
     lower = own & (excess < excess[own].max())
     if len(rivals) and z(lower) < _LEAST_Z_OF_A_PART and unexpected(own) < _CLEAR_EXCESS:
@@ -229,3 +266,21 @@ def _stands_out(digits: Digits, step: float, apart: float, others: Floats, share
         and unexpected(tallest) > _CLEAR_EXCESS
         and z(tallest) > _LEAST_Z
     )
+
+
+def _are_lumps(seen: Floats, rate: Floats) -> bool:
+    """Whether the heaps are no more than popular amounts, such as prices, that happen to be multiples.
+
+    A step raises all its multiples. So the more the two neighbours of a multiple differ from each other, the less
+    a tall heap counts for beside a low one.
+    """
+    beside, left = seen[:, 1:].sum(axis=1), rate[:, 1] / rate[:, 1:].sum(axis=1)
+    if (beside > 1).sum() < _FEWEST_FOR_LUMPS:
+        return False
+    uneven = (seen[:, 1] - beside * left) ** 2 / (beside * left * (1 - left) + 1e-9)
+    lumpiness = np.clip((uneven - 1)[beside > 1].sum() / (beside - 1)[beside > 1].sum(), 0, 1)
+    chance, total = rate[:, 0] / rate.sum(axis=1), seen.sum(axis=1)
+    weight = 1 / (1 + np.maximum(total - 1, 0) * lumpiness)
+    excess, elsewhere = weight @ (seen[:, 0] - chance * total), weight * (1 - chance) * total
+    drawn_in = _LUMPY if lumpiness > _LUMPY else _LEAST_EXCESS
+    return bool(excess < _LEAST_Z * np.sqrt(elsewhere @ chance) and excess < drawn_in * elsewhere.sum())

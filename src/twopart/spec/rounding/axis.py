@@ -1,0 +1,77 @@
+"""The axis along which a response's steps are even, where that is not the response itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from twopart.spec.rounding.grid import Floats
+
+Function = Callable[[Floats], Floats]
+
+
+def _odd(function: Function) -> Function:
+    """Mirrored below zero, so that a zero's interval is centred on it."""
+    return lambda x: np.sign(x) * function(np.abs(x))
+
+
+# What may have been done to the recorded amounts, and how to undo it.
+AXIS_TRANSFORMS: dict[str, tuple[Function, Function]] = {
+    # First, since a count from 0 and one from 1 cannot be told apart, and this keeps the lowest interval finite.
+    "log1p": (_odd(np.log1p), _odd(np.expm1)),
+    "log": (np.log, np.exp),
+    "log10": (np.log10, lambda y: 10.0**y),
+    "log2": (np.log2, np.exp2),
+    "sqrt": (_odd(np.sqrt), _odd(np.square)),
+    "cbrt": (np.cbrt, lambda y: y**3),
+    "arcsinh": (np.arcsinh, np.sinh),
+}
+_FARTHEST = 1e300
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A rising map between recorded amounts and the response. At most one field is set, and none for the identity."""
+
+    origin: float = 0.0  # the response at a recorded zero
+    transform: str = ""
+    levels: tuple[float, ...] = ()  # the responses at a recorded 0, 1, 2 and so on
+
+    @property
+    def is_log(self) -> bool:
+        """Only amounts above zero can have been recorded."""
+        return self.transform in ("log", "log10", "log2")
+
+    def recorded(self, response: Floats) -> Floats:
+        if self.levels:
+            return _along(response, *self._knots()[::-1])
+        if self.transform:
+            with np.errstate(over="ignore"):
+                return np.clip(AXIS_TRANSFORMS[self.transform][1](response), -_FARTHEST, _FARTHEST)
+        return response - self.origin if self.origin else response
+
+    def response(self, recorded: Floats) -> Floats:
+        if self.levels:
+            return _along(recorded, *self._knots())
+        if self.transform:
+            with np.errstate(divide="ignore"):
+                return AXIS_TRANSFORMS[self.transform][0](np.maximum(recorded, 0.0) if self.is_log else recorded)
+        return recorded + self.origin if self.origin else recorded
+
+    def _knots(self) -> tuple[Floats, Floats]:
+        """The levels and the cuts between them, each with its recorded amount.
+
+        A cut lies on the monotone cubic through the levels. Plain halfway would be too high wherever gaps grow.
+        """
+        levels = np.array(self.levels)
+        gaps = np.diff(levels)
+        slopes = 2 / (1 / np.r_[gaps[0], gaps] + 1 / np.r_[gaps, gaps[-1]])
+        cuts = levels[:-1] + gaps / 2 - np.diff(slopes) / 8
+        knots = np.sort(np.r_[levels[0] - gaps[0] / 2, levels, cuts, levels[-1] + gaps[-1] / 2])
+        return np.arange(-1, len(knots) - 1) / 2, knots
+
+
+def _along(x: Floats, known: Floats, values: Floats) -> Floats:
+    """Linear interpolation that goes straight on beyond both ends."""
+    below, above = ((values[k + 1] - values[k]) / (known[k + 1] - known[k]) for k in (0, -2))
+    return np.interp(x, known, values) + below * np.minimum(x - known[0], 0) + above * np.maximum(x - known[-1], 0)
