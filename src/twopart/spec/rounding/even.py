@@ -21,7 +21,7 @@ from twopart.spec.rounding.intervals import Rounding
 from twopart.spec.rounding.misfits import has_holes, is_as_good_as_exact, steps_without_strays
 from twopart.spec.rounding.shares import fit_shares, pool_rows, shares_by_subject
 from twopart.spec.rounding.steps import Digits, origin_of_heaps
-from twopart.spec.rounding.ties import share_held
+from twopart.spec.rounding.ties import NEARLY_ALL, share_held
 from twopart.spec.shards import Shards
 
 _EXACT_SHARE = 0.1  # with so many different amounts off the grid, exact reports are one way of answering
@@ -47,7 +47,7 @@ def steps_along(
     if grid is None:
         return None
     # Some of any values that recur lie on a grid, as the roots of 10, 40 and 90 do.
-    if share_held(weights, weights > 1) > _NEARLY_ALL and share_held(weights, grid.holds(axis.recorded(sample))) < 0.5:
+    if share_held(weights, weights > 1) > NEARLY_ALL and share_held(weights, grid.holds(axis.recorded(sample))) < 0.5:
         return None
     values, counts = distinct_amounts(amounts)
     held = grid.holds(axis.recorded(values))

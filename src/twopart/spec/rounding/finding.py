@@ -16,13 +16,12 @@ from twopart.spec.rounding.grid import (
     sample_of,
 )
 from twopart.spec.rounding.intervals import Rounding
-from twopart.spec.rounding.ties import MOST, Ties, share_held
+from twopart.spec.rounding.ties import MOST, NEARLY_ALL, Ties, share_held
 from twopart.spec.shards import Shards
 
 _LEAST_AMOUNTS = 5
 # Only a few levels overrule a grid, since prices recur too.
 _MOST_CATEGORIES, _MOST_LEVELS_ON_A_GRID = 12, 150
-_NEARLY_ALL = 0.95
 _MANY = 200_000
 _FLOORED_SHARE = 0.25
 
@@ -51,7 +50,7 @@ def _discover(shards: Shards[Amounts], amounts: Numbers) -> Rounding:
     """Steps through zero; failing those, steps on another axis; failing those, the values that recur."""
     sample = sample_of(amounts)
     direct = steps_along(Axis(), shards, amounts, *sample)
-    if direct and not direct.has_holes and direct.holds(*sample) > _NEARLY_ALL:
+    if direct and not direct.has_holes and direct.holds(*sample) > NEARLY_ALL:
         return direct.rounding
     by_row, found = Ties.of(*sample), None
     if by_row.are_common:
@@ -78,7 +77,7 @@ def _on_any_axis(direct: Candidate | None, ties: Ties, shards: Shards[Amounts], 
 
     found = [*suitable([direct]), *islice(along(ties.shifts()), 1)]
     # A logarithm or a root takes amounts off their grid, so those that lie on one have had none taken.
-    if not any(each and each.holds(*shared) > _NEARLY_ALL for each in (direct, *found)):
+    if not any(each and each.holds(*shared) > NEARLY_ALL for each in (direct, *found)):
         found += along(ties.transforms())
     return max(found, key=merit).rounding if found else None
 
@@ -89,7 +88,7 @@ def _between_levels(direct: Candidate | None, ties: Ties, by_row: Ties) -> Round
         return None
     levels = Rounding((1.0,), (1.0,), axis=axis)
     if direct:
-        categories = len(axis.levels) <= _MOST_CATEGORIES and share_held(ties.counts, ties.shared) > _NEARLY_ALL
+        categories = len(axis.levels) <= _MOST_CATEGORIES and share_held(ties.counts, ties.shared) > NEARLY_ALL
         # Heaped reports have holes too, as people round large amounts more coarsely. Their steps are about as wide.
         wider = _typical_width(levels, ties) > 2 * _typical_width(direct.rounding, ties)
         if not (categories or wider) or len(axis.levels) > _MOST_LEVELS_ON_A_GRID:

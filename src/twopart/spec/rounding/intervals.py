@@ -105,7 +105,7 @@ class Rounding:
         values = np.unique(amounts)
         value = np.searchsorted(values, amounts)
         possible = self._possible(self.axis.recorded(values), positive)
-        stray = possible.sum(axis=1) == 0
+        stray = (possible.sum(axis=1) == 0) & (not self.strays)
         if self.exact_first:
             # Each repeated exact amount is listed again, as a stray.
             repeated = _repeated(value, subject, possible[:, 1:].sum(axis=1) == 0)
@@ -146,16 +146,17 @@ class Rounding:
         A stray has the intervals of the nearest multiple of the finest step, moved to be centred on it.
         """
         steps, recorded = np.array(self.steps), self.axis.recorded(values)
-        finest = int(self.strays or self.exact_first)
         nearest = recorded.copy()
-        nearest[stray] = self._stand_ins(recorded[stray], steps[finest], positive)
+        nearest[stray] = self._stand_ins(recorded[stray], self.steps[self.exact_first], positive)
         likelihoods = self._possible(nearest, positive)
-        likelihoods[~likelihoods.any(axis=1), finest] = 1  # too large to count in steps
         index = np.rint(nearest[:, None] / steps)
-        lowest = index <= self._first(steps, positive)
+        centre, lowest = index * steps, index <= self._first(steps, positive)
+        # What is left is exact, or too large to count in steps.
+        left = likelihoods.sum(axis=1) == 0
+        likelihoods[left, 0], centre[left, 0], lowest[left, 0] = 1, nearest[left], False
         moved = np.where(stray, values - self.axis.response(nearest), 0.0)[:, None]
         moved = np.where(lowest, np.maximum(moved, 0), moved)
-        low, high = (self.axis.response(index * steps + side * steps / 2) + moved for side in (-1, 1))
+        low, high = (self.axis.response(centre + side * steps / 2) + moved for side in (-1, 1))
         bottom = 0.0 if positive else -np.inf
         return np.where(lowest, bottom, np.maximum(low, bottom)), high, likelihoods
 

@@ -11,6 +11,7 @@ from twopart.spec.rounding.steps import repeats_by_subject
 from twopart.spec.shards import Shards
 
 MOST = 0.75  # of the amounts: an instrument explains at least these, and the rest may be strays
+NEARLY_ALL = 0.95
 _SPARSE, _LEAST_TIED = 1 / 3, 0.1
 # Resampled subjects tie too, but seldom with so many, and not with themselves.
 _TYPICAL_HOLDERS, _OWN_TIES = 4, 3
