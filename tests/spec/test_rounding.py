@@ -1,46 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import ndtr
+from spec.rounding_support import EXACT, diary, find, intervals, printed, quick
 from spec.spec_support import as_json, from_json
 
 from twopart.errors import InputError
 from twopart.spec.rounding import Rounding
-from twopart.spec.rounding.finding import find_rounding
 from twopart.spec.rounding.shares import fit_shares
-from twopart.spec.shards import Local
 
 MINUTES = (1, 5, 10, 15, 30, 60)
-EXACT = 0
-quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
-
-
-def diary(steps, shares=None, *, median=120, subjects=600, days=7, by_subject=False, spread=0.5, seed=1):
-    """Lognormal amounts, each rounded to a step drawn for its row or its subject."""
-    rng = np.random.default_rng(seed)
-    subject = np.repeat(np.arange(subjects), days)
-    true = median * np.exp(spread * (rng.normal(size=subjects)[subject] + rng.normal(size=len(subject))))
-    step = rng.choice(steps, subjects, p=shares)[subject] if by_subject else rng.choice(steps, len(true), p=shares)
-    rounded = np.maximum(np.rint(true / np.where(step > 0, step, 1)), 1) * step
-    return np.where(step > 0, rounded, true), subject
-
-
-def find(amounts, subject=None, requested="auto"):
-    amounts = np.asarray(amounts, dtype=np.float64)
-    return find_rounding(Local([(amounts, np.arange(len(amounts)) if subject is None else subject)]), requested)
-
-
-def intervals(rounding, amounts, subject=None, positive=True):
-    subject = np.arange(len(amounts)) if subject is None else np.array(subject)
-    return rounding.intervals(np.array(amounts, dtype=np.float64), subject, positive=positive)
-
-
-def printed(amounts, digits):
-    return np.array([float(f"{amount:.{digits}g}") for amount in amounts])
 
 
 @pytest.mark.parametrize("step", [0.5, 0.25, 10, 7, 1 / 3, 2.54, np.pi, 1e-7, 5e8])
@@ -145,9 +118,9 @@ def test_a_stray_changes_its_own_row_only(stray, by_subject):
     clean = intervals(find(amounts, subject), amounts, subject)
     amounts[0] = stray
     rounding = find(amounts, subject)
-    assert (rounding.steps[1:], rounding.by_subject) == ((10, 30, 60), by_subject)
+    assert (rounding.steps, rounding.by_subject) == ((10, 30, 60), by_subject)
     found = intervals(rounding, amounts, subject)
-    assert stray - 0.02 < found.low[0, 0] < stray < found.high[0, 0] < stray + 0.02
+    assert (found.low[0, 0], found.high[0, 0]) == pytest.approx((stray - 5, stray + 5))
     assert_array_equal(found.step[7:], clean.step[7:])
     assert (found.step[1:7] >= 10).all()
 
@@ -158,11 +131,11 @@ def test_imputed_values_among_hours_to_two_decimals(decimals):
     hours = (minutes / 60).round(2)
     hours[::100] = diary([EXACT], median=2)[0][::100].round(decimals)
     rounding = find(hours, subject)
-    assert rounding.steps[1:] == (1 / 6, 0.5, 1)
-    assert rounding.describe().endswith("1% of amounts fit no such step and are taken as written")
+    assert rounding.steps == (1 / 6, 0.5, 1)
+    assert rounding.describe().endswith("1% of amounts fit no such step and are taken as no more exact")
 
 
-@pytest.mark.parametrize("exact", [0.01, 0.5, 0.8])
+@pytest.mark.parametrize("exact", [0.2, 0.5, 0.8])
 def test_exact_reports_among_heaped_ones(exact):
     shares = [exact, (1 - exact) / 2, (1 - exact) / 2]
     rounding = find(*diary([EXACT, 10, 30], shares))
@@ -174,7 +147,7 @@ def test_exact_reports_among_heaped_ones(exact):
 def test_an_amount_too_large_to_count_in_steps_is_a_stray():
     amounts, subject = diary([10])
     amounts[0] = 1e30
-    assert find(amounts, subject).steps[1:] == (10,)
+    assert find(amounts, subject).steps == (10,)
 
 
 def test_the_shape_alone_gives_no_coarse_step():
@@ -208,7 +181,7 @@ def test_one_row_a_subject_is_mixed_by_row():
 def test_intervals_by_row():
     found = intervals(Rounding((10, 30, 60), (0.5, 0.3, 0.2)), [10, 30, 120, 37, 2])
     assert_allclose(found.low, [[0, 0, 0], [25, 0, 25], [115, 105, 90], [32] * 3, [0] * 3])
-    assert_allclose(found.high, [[15] * 3, [35, 45, 35], [125, 135, 150], [42] * 3, [7] * 3])
+    assert_allclose(found.high, [[15] * 3, [35, 45, 35], [125, 135, 150], [42] * 3, [15] * 3])
     assert_allclose(found.step, [[10] * 3, [10, 30, 10], [10, 30, 60], [10] * 3, [10] * 3])
     assert_allclose(found.weight[:3], [[1, 0, 0], [5 / 14, 9 / 14, 0], [5 / 26, 9 / 26, 12 / 26]])
 
@@ -318,6 +291,7 @@ def test_bad_requests(requested):
         ("fitbit_activity", "very_active_min", "steps of 1"),
         ("riesby", "hamdep", "steps of 1"),
         ("posmood", "posmood", "steps of 1/3"),
+        ("cdnow_monthly", "spend", "steps of 0.01"),
         ("rand_hie", "meddol", "none found"),
         ("simulated_diary", "y", "none found"),
     ],

@@ -155,7 +155,8 @@ def _notes(estimates: Mapping[str, Estimate], style: Style) -> tuple[str, ...]:
     if {"ratio", "ratio_ci"} & set(style.show):
         notes.append("A ratio is the exponential of the estimate, or of the posterior median.")
     fits = [each for each in estimates.values() if isinstance(each, Maximum)]
-    if len({(each.sample.fingerprint, (1,) if each.spec.counts else each.spec.rounding.steps) for each in fits}) > 1:
+    steps = {((1,) if each.spec.counts else each.spec.rounding.steps, each.spec.rounding.axis) for each in fits}
+    if len(steps) > 1 or len({each.sample.fingerprint for each in fits}) > 1:
         notes.append("The fits differ in their rows or rounding, so their deviances, AICs and BICs do not compare.")
     elif len({each.spec.arguments.weights for each in fits}) > 1:
         notes.append("The fits differ in their weights, so their deviances do not compare.")

@@ -65,7 +65,9 @@ class Axis:
         """
         levels = np.array(self.levels)
         gaps = np.diff(levels)
-        slopes = 2 / (1 / np.r_[gaps[0], gaps] + 1 / np.r_[gaps, gaps[-1]])
+        # For the slopes at the ends, the gaps go on growing or shrinking as they did.
+        padded = np.exp(np.pad(np.log(gaps), 1, mode="reflect", reflect_type="odd"))
+        slopes = 2 / (1 / padded[:-1] + 1 / padded[1:])
         cuts = levels[:-1] + gaps / 2 - np.diff(slopes) / 8
         knots = np.sort(np.r_[levels[0] - gaps[0] / 2, levels, cuts, levels[-1] + gaps[-1] / 2])
         return np.arange(-1, len(knots) - 1) / 2, knots

@@ -58,13 +58,14 @@ def _discover(shards: Shards[Amounts], amounts: Numbers) -> Rounding:
         # Among many amounts no one subject can mislead the search, so the pass that counts subjects can wait.
         ties = by_row if amounts.count > _MANY else by_subject()
         if ties.are_common:
-            found = _on_any_axis(direct, ties, shards, amounts) or _between_levels(direct, by_subject(), by_row)
+            rival = direct if direct and direct.holds(*ties.recurring) >= MOST else None
+            found = _on_any_axis(rival, ties, shards, amounts) or _between_levels(rival, by_subject(), by_row)
     return found or (direct.rounding if direct else Rounding())
 
 
 def _on_any_axis(direct: Candidate | None, ties: Ties, shards: Shards[Amounts], amounts: Numbers) -> Rounding | None:
     """The even steps that account for most of the shared values, or for nearly as many and are wider."""
-    shared = ties.values[ties.shared], ties.counts[ties.shared]
+    shared = ties.recurring
 
     def suitable(candidates: Iterable[Candidate | None]) -> Iterator[Candidate]:
         return (each for each in candidates if each and not each.has_holes and each.holds(*shared) >= MOST)

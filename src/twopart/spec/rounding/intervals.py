@@ -39,7 +39,7 @@ class Rounding:
     source: Literal["found", "given", "off"] = "found"
     axis: Axis = field(default_factory=Axis)  # what the steps are measured along
     stray_share: float = 0.0  # of the amounts, that fit no step
-    exact_first: bool = False  # the finest step is for exact reports, so an amount that its subject repeats is a stray
+    exact_first: bool = False  # the finest step is for exact reports, so one that its subject keeps giving is a stray
     floored: bool = field(default=False, compare=False)  # the first multiple holds many of the amounts
 
     @property
@@ -156,7 +156,13 @@ class Rounding:
         likelihoods[left, 0], centre[left, 0], lowest[left, 0] = 1, nearest[left], False
         moved = np.where(stray, values - self.axis.response(nearest), 0.0)[:, None]
         moved = np.where(lowest, np.maximum(moved, 0), moved)
-        low, high = (self.axis.response(centre + side * steps / 2) + moved for side in (-1, 1))
+        low, high = (self.axis.response(centre + side * steps / 2) for side in (-1, 1))
+        if not self.even_steps and (zero := (index == 0) & ~lowest).any():
+            # A log or a root sets zeros far apart. An interval across that gap would pull them towards the others.
+            at, half, first, beyond = self.axis.response(steps[int(self.strays)] * np.array([0, 0.5, 1, 1.5]))
+            reach = min(half - at, beyond - first)
+            low[zero], high[zero] = np.maximum(low[zero], at - reach), np.minimum(high[zero], at + reach)
+        low, high = low + moved, high + moved
         bottom = 0.0 if positive else -np.inf
         return np.where(lowest, bottom, np.maximum(low, bottom)), high, likelihoods
 
@@ -196,11 +202,11 @@ class Rounding:
 
 
 def _repeated(value: Integers, subject: Integers, wanted: Flags) -> Integers:
-    """The rows with a `wanted` value that their subject has more than once."""
+    """The rows with a `wanted` value that their subject repeats more than chance would: thrice, or always."""
     rows = np.flatnonzero(wanted[value])
     pairs = subject[rows].astype(np.int64) * len(wanted) + value[rows]
     _, pair, repeats = np.unique(pairs, return_inverse=True, return_counts=True)
-    return rows[repeats[pair] > 1]
+    return rows[repeats[pair] >= np.clip(np.bincount(subject)[subject[rows]], 2, 3)]
 
 
 def step_text(step: float) -> str:

@@ -57,6 +57,10 @@ class Ties:
     def shared(self) -> Flags:
         return self.counts > 1
 
+    @property
+    def recurring(self) -> tuple[Floats, Integers]:
+        return self.values[self.shared], self.counts[self.shared]
+
     def shifts(self) -> Iterator[Axis]:
         """Those that put most amounts on a grid. The commonest value may itself be a stray, so others are tried."""
         return filter(self._is_even, (Axis(origin=origin) for origin in self._commonest[:3].tolist()))
