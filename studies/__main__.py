@@ -3,8 +3,10 @@
 from cyclopts import App
 
 from studies import calibration, coverage, rounding, second_stage, stress
+from studies.real import command as real
 
-app = App(name="studies", help="Simulation studies of twopart's accuracy.")
+app = App(name="studies", help="Studies of twopart's accuracy, on real and simulated data.")
+app.command(real.run, name="real")
 app.command(stress.run, name="stress")
 app.command(coverage.run, name="coverage")
 app.command(rounding.run, name="rounding")

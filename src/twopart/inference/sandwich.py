@@ -16,9 +16,10 @@ _LEAST_LEFT = 1e-3
 _SHARE_OF_DELETION = 1 / 6
 # Over these shares, a cluster's direction comes to have at least the model's variance.
 _LARGE_SHARE, _DECISIVE_SHARE = 0.35, 0.5
-# With many parameters for each subject, much of an observed share is noise that grows with the cluster's own score,
-# and correcting for all of it is too cautious. It is shrunk by this weight on their ratio, except above these shares.
-_NOISE_WEIGHT, _UNSHRUNK_SHARES = 3.0, (0.5, 0.8)
+# With many parameters for each subject, much of an observed share is noise, and correcting for all of it is too
+# cautious. It is shrunk by this weight on their ratio; but not if it is large, or if the cluster's squared score is so
+# many times the share, which is what the model expects it to be.
+_NOISE_WEIGHT, _UNSHRUNK_SHARES, _UNSHRUNK_SURPRISES = 3.0, (0.5, 0.8), (3.0, 6.0)
 _DECISIVE_PULL = 2.0  # in the model's own errors
 _MOST_COMPONENTS, _NUMBERS_IN_COMPONENTS = 48, 50_000
 
@@ -32,13 +33,14 @@ class Equations:
     # How many a likelihood has. Without them, the scores' variance is only proportional to the slope, which is exact.
     subjects: int | None = None
 
-    def credited(self, shares: np.ndarray, clusters: int) -> np.ndarray:
+    def credited(self, shares: np.ndarray, scores: np.ndarray, clusters: int) -> np.ndarray:
         """The part of the clusters' observed shares that is corrected for."""
         if self.subjects is None:
             return shares
-        trust = 1 / (1 + _NOISE_WEIGHT * self.contrasts.shape[1] / self.subjects)
-        even = np.clip(shares, 0, 1 / clusters)
-        return even + (shares - even) * np.interp(shares, _UNSHRUNK_SHARES, (trust, 1.0))
+        noise = 1 - 1 / (1 + _NOISE_WEIGHT * self.contrasts.shape[1] / self.subjects)
+        noise *= np.interp(scores**2 / np.maximum(np.abs(shares), 1e-9), _UNSHRUNK_SURPRISES, (1, 0))
+        noise *= np.interp(shares, _UNSHRUNK_SHARES, (1, 0))
+        return shares - noise * (shares - np.clip(shares, 0, 1 / clusters))
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def corrected_filling(clusters: Clusters, equations: list[Equations]) -> Filling
     for each, own in zip(equations, sums, strict=True):
         for found in clusters.directions(tally.notable, each.span):
             along = scores_along(found, tally, each.span)
-            left = share_left(each.credited(found.shares, tally.count))
+            left = share_left(each.credited(found.shares, along, tally.count))
             gains = np.maximum(left**-0.5, _SHARE_OF_DELETION / left)
             scores[found.places, each.span] += np.einsum("gad,gd->ga", found.vectors, (gains - 1) * along)
             own.add(found)
