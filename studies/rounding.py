@@ -154,9 +154,8 @@ def run(data_sets: int = 10, subjects: int = 500, seed: int = 0) -> None:
     print(pd.DataFrame(rows, columns=columns).to_markdown(index=False, floatfmt=".2f"))
     rows = []
     for name, instrument in INSTRUMENTS.items():
-        moves = (
-            np.array([instrument_shifts(instrument, subjects, each, how) for each in seeds]) for how in (0, "auto")
-        )
-        rows.append([name, *_largest(*moves)])
+        found = np.array([instrument_shifts(instrument, subjects, each) for each in seeds])
+        plain = np.array([instrument_shifts(instrument, subjects, each, rounding=0) for each in seeds])
+        rows.append([name, *_largest(plain, found)])
     print(pd.DataFrame(rows, columns=[columns[0], *columns[2:]]).to_markdown(index=False, floatfmt=".2f"))
     print(containers(10 * data_sets, seed).to_markdown(floatfmt=".2f"))

@@ -85,10 +85,8 @@ def test_what_rounding_adds_to_a_mean(upper):
 def test_one_constant_reporter_leaves_a_real_effect(shared):
     data = pd.read_csv(shared / "data" / "openplay_timeuse.csv")
     edited = data.exercise_min.mask((data.id == 51) & (data.exercise_min > 0), 45)
-    effects = [
-        tp.Model("y ~ weekend + (1 | id)", data.assign(y=y), scale="~ weekend + (1 | id)")
-        .fit()
-        .params["amount", "weekend"]
+    after, before = (
+        tp.Model("y ~ weekend + (1 | id)", data.assign(y=y), scale="~ weekend + (1 | id)").fit()
         for y in (edited, data.exercise_min)
-    ]
-    assert effects[0] == pytest.approx(effects[1], abs=0.01)
+    )
+    assert after.params["amount", "weekend"] == pytest.approx(before.params["amount", "weekend"], abs=0.01)

@@ -94,8 +94,8 @@ def test_uneven_midpoints_recover_their_bands():
     band = np.searchsorted(edges[1:-1], exact)
     amounts = (edges[band] + edges[band + 1]) / 2
     found = intervals(find(amounts, subject), amounts, subject)
-    assert_allclose(found.low[:, 0], edges[band], rtol=0.2)
-    assert_allclose(found.high[:, 0], edges[band + 1], rtol=0.2)
+    assert_allclose(found.low[:, 0], edges[band])
+    assert_allclose(found.high[:, 0], edges[band + 1])
 
 
 def test_given_steps_may_be_those_before_a_shift_or_a_transform():
@@ -175,10 +175,20 @@ def test_levels_are_never_one_subjects_own():
     assert min(holders) > 1
 
 
+def test_a_constant_subject_makes_no_level():
+    minutes, subject = diary([10], subjects=40)
+    values, counts = np.unique(minutes[7:], return_counts=True)
+    found = set()
+    for constant in (*values[counts == 1][:3], 45):
+        minutes[:7] = constant
+        found.add(find(minutes**0.3, subject).axis)
+    assert len(found) == 1
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["resampled", "copied", "carried forward", "fees", "floor and ceiling"])
 def test_ties_among_continuous_amounts_are_no_instrument(kind, seed):
-    random, (amounts, subject) = np.random.default_rng(seed), diary([EXACT], subjects=100, seed=seed)
+    random, amounts = np.random.default_rng(seed), diary([EXACT], subjects=100, seed=seed)[0]
     table = amounts.reshape(100, 7)
     changed = {
         "resampled": table[random.integers(100, size=100)],

@@ -58,19 +58,34 @@ class Axis:
                 return AXIS_TRANSFORMS[self.transform][0](np.maximum(recorded, 0.0) if self.is_log else recorded)
         return recorded + self.origin if self.origin else recorded
 
-    def _knots(self) -> tuple[Floats, Floats]:
-        """The levels and the cuts between them, each with its recorded amount.
+    def reach_of_zero(self, step: float) -> float:
+        """How far to either side the interval of a recorded zero may go.
 
-        A cut lies on the monotone cubic through the levels. Plain halfway would be too high wherever gaps grow.
+        A log or a root sets zeros far apart. An interval across that gap would pull them towards the other amounts.
         """
+        zero, first, beyond, second = self.response(step * np.array([0, 1, 1.5, 2])).tolist()
+        apart = first - zero > 2 * (second - first) if self.levels else self.transform and not self.is_log
+        return min(beyond - first, float(self.response(np.array(step / 2))) - zero) if apart else np.inf
+
+    def _knots(self) -> tuple[Floats, Floats]:
+        """The levels and the cuts around them, each with its recorded amount."""
         levels = np.array(self.levels)
-        gaps = np.diff(levels)
-        # For the slopes at the ends, the gaps go on growing or shrinking as they did.
-        padded = np.exp(np.pad(np.log(gaps), 1, mode="reflect", reflect_type="odd"))
-        slopes = 2 / (1 / padded[:-1] + 1 / padded[1:])
-        cuts = levels[:-1] + gaps / 2 - np.diff(slopes) / 8
-        knots = np.sort(np.r_[levels[0] - gaps[0] / 2, levels, cuts, levels[-1] + gaps[-1] / 2])
+        knots = np.sort(np.r_[levels, _cuts_around(levels)])
         return np.arange(-1, len(knots) - 1) / 2, knots
+
+
+def _cuts_around(levels: Floats) -> Floats:
+    """The edges of bands from zero, if the levels are their midpoints; otherwise from a monotone cubic."""
+    signs = (-1.0) ** np.arange(len(levels))
+    edges = np.r_[0, 2 * signs * np.cumsum(signs * levels)]
+    if levels[0] > 0 and (np.diff(edges, 2) > -1e-9 * levels[-1]).all():
+        return edges
+    # Plain halfway would be too high wherever gaps grow. Beyond the ends they may go on growing, but never shrink.
+    gaps = np.pad(np.diff(levels), 1, mode="edge")
+    gaps[[0, -1]] *= np.clip(gaps[[1, -2]] / gaps[[2, -3]], 1, 2)
+    slopes = 2 / (1 / gaps[:-1] + 1 / gaps[1:])
+    inner = levels[:-1] + gaps[1:-1] / 2 - np.diff(slopes) / 8
+    return np.r_[levels[0] - gaps[0] / 2, inner, levels[-1] + gaps[-1] / 2]
 
 
 def _along(x: Floats, known: Floats, values: Floats) -> Floats:

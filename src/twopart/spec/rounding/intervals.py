@@ -157,10 +157,8 @@ class Rounding:
         moved = np.where(stray, values - self.axis.response(nearest), 0.0)[:, None]
         moved = np.where(lowest, np.maximum(moved, 0), moved)
         low, high = (self.axis.response(centre + side * steps / 2) for side in (-1, 1))
-        if not self.even_steps and (zero := (index == 0) & ~lowest).any():
-            # A log or a root sets zeros far apart. An interval across that gap would pull them towards the others.
-            at, half, first, beyond = self.axis.response(steps[int(self.strays)] * np.array([0, 0.5, 1, 1.5]))
-            reach = min(half - at, beyond - first)
+        if (reach := self.axis.reach_of_zero(self.steps[self.strays])) < np.inf:
+            zero, at = (index == 0) & ~lowest, self.axis.response(np.zeros(()))
             low[zero], high[zero] = np.maximum(low[zero], at - reach), np.minimum(high[zero], at + reach)
         low, high = low + moved, high + moved
         bottom = 0.0 if positive else -np.inf

@@ -8,7 +8,7 @@ import numpy as np
 from twopart.spec.rounding.axis import AXIS_TRANSFORMS, Axis
 from twopart.spec.rounding.grid import VERY_MANY_STEPS, Flags, Floats, Integers, find_grid, weighted_quantile
 from twopart.spec.rounding.steps import repeats_by_subject
-from twopart.spec.shards import Shards
+from twopart.spec.shards import Shards, first_rows
 
 MOST = 0.75  # of the amounts: an instrument explains at least these, and the rest may be strays
 NEARLY_ALL = 0.95
@@ -17,6 +17,7 @@ _SPARSE, _LEAST_TIED = 1 / 3, 0.1
 _TYPICAL_HOLDERS, _OWN_TIES = 4, 3
 _COMMONEST, _FEW = 12, 3
 _CROWDED = 0.3
+_LARGEST = 1e100  # no recorded amount, but the exponential of one
 
 
 def share_held(counts: Integers, held: Flags, *, without: int = 1) -> float:
@@ -44,7 +45,7 @@ class Ties:
         """With each amount counted once for a subject, however often that subject repeats it."""
         *holders, tied, pairs = shards.total(_tally, self.values, self.noise).tolist()
         chance = np.square(self.counts / self.counts.sum()).sum()
-        counts = np.minimum(self.counts, holders)
+        counts = np.clip(holders, 1, self.counts)
         typical = weighted_quantile(np.sort(counts), np.sort(counts), 0.5)
         discrete = tied >= chance * pairs / 3 and (typical >= _TYPICAL_HOLDERS or tied >= _OWN_TIES)
         return replace(self, counts=counts, discrete=discrete)
@@ -83,7 +84,7 @@ class Ties:
         if 4 * simple.sum() < max(len(simple), bool(axis.transform)):
             return False
         recorded = axis.recorded(self.values)
-        grid = find_grid(recorded, self.counts)
+        grid = find_grid(recorded, self.counts) if np.abs(recorded[self.shared]).max() < _LARGEST else None
         if grid is None or (not axis.transform and grid.holds(np.array([axis.origin]))[0]):
             return False
         held = grid.holds(recorded) & (np.abs(recorded) < VERY_MANY_STEPS * grid.unit)
@@ -106,13 +107,19 @@ class Ties:
 
 
 def _tally(shard: tuple[Floats, Integers], values: Floats, noise: float) -> Integers:
-    """Each value's subjects; then how many pairs of one subject's amounts are tied, and how many there are."""
+    """Each value's subjects; then how many pairs of one subject's amounts are tied, and how many there are.
+
+    Subjects who always repeat themselves do not count for their value, so that none can narrow its own interval.
+    """
     amounts, subject = shard
+    starts = first_rows(subject)
+    rows = np.diff(starts, append=len(subject))
+    constant = (rows > 1) & (np.minimum.reduceat(amounts, starts) == np.maximum.reduceat(amounts, starts))
     value = np.maximum(np.searchsorted(values, amounts + noise, side="right") - 1, 0)
-    listed = np.abs(amounts - values[value]) <= 10 * noise
-    value, repeats = repeats_by_subject(len(values), value[listed], subject[listed])
-    rows = np.bincount(subject)
-    return np.r_[np.bincount(value, minlength=len(values)), repeats @ (repeats - 1) // 2, rows @ (rows - 1) // 2]
+    counted = (np.abs(amounts - values[value]) <= 10 * noise) & np.repeat(~constant, rows)
+    value, repeats = repeats_by_subject(len(values), value[counted], subject[counted])
+    pairs = [each @ (each - 1) // 2 for each in (np.r_[repeats, rows[constant]], rows)]
+    return np.r_[np.bincount(value, minlength=len(values)), pairs]
 
 
 def _uncrowded(levels: Floats, counts: Integers) -> Floats:
