@@ -137,8 +137,8 @@ def placebo_rates():
 
 
 def test_placebos_hold_their_level_where_the_model_is_broken(placebo_rates):
-    # One rate from 100 randomisations has a standard error of .022.
-    assert placebo_rates.max(axis=None) <= 0.12
+    # One rate from 100 randomisations is too noisy for the limit of 10% itself, but their means are not.
+    assert placebo_rates.max(axis=None) <= stats.binom.ppf(0.95, 100, 0.10) / 100
     assert placebo_rates.mean(axis=1).max() <= 0.08
     assert 0.025 <= placebo_rates.mean(axis=None) <= 0.065
 
