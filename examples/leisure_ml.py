@@ -22,17 +22,17 @@ def analyse(folder: Path, subjects: int = 1031) -> pd.DataFrame:
     description.to_csv(folder / "table1.csv")
     print(description.round(2).to_string())
 
-    # A1 to A3 choose the family.
+    # A1 to A3 choose the family. The errors are the model's own throughout, as in the paper.
     fits = {
-        name: tp.Model("hours ~ 1 + (1 | id)", data, family=family).fit()
+        name: tp.Model("hours ~ 1 + (1 | id)", data, family=family).fit(errors="model")
         for name, family in {"A1": "normal", "A2": "lognormal", "A3": "gamma"}.items()
     }
     fits["A2"].plot("data", by=data["weekday"]).savefig(folder / "figure1.png", dpi=150)
 
     # B1 adds covariates to the means, B2 to the variances too, and B3 drops those that are not needed.
     between = {"occurrence": "~ female * age_c", "amount": "~ female * age_c"}
-    fits["B1"] = tp.Model(f"hours ~ {TERMS}", data).fit()
-    fits["B2"] = tp.Model(f"hours ~ {TERMS}", data, scale=f"~ {TERMS}", between=between).fit()
+    fits["B1"] = tp.Model(f"hours ~ {TERMS}", data).fit(errors="model")
+    fits["B2"] = tp.Model(f"hours ~ {TERMS}", data, scale=f"~ {TERMS}", between=between).fit(errors="model")
     fits["B3"], steps = fits["B2"].eliminate(keep="subject_mean(weekend)")
 
     print("\nTable 2: the fit of each model")
@@ -43,7 +43,7 @@ def analyse(folder: Path, subjects: int = 1031) -> pd.DataFrame:
     print("\nFrom B2 to B3", steps.round(3).to_string(), sep="\n")
 
     fixed_scale = "~ " + TERMS.removesuffix(" + (1 | id)")
-    without = tp.Model(f"hours ~ {TERMS}", data, scale=fixed_scale, between=between).fit()
+    without = tp.Model(f"hours ~ {TERMS}", data, scale=fixed_scale, between=between).fit(errors="model")
     test = tp.compare(without, fits["B2"]).iloc[1]
     print(f"\nThe random scale in B2: chi2 = {test['chi2']:.1f} on {test['df']:.0f} df; {test['note']}\n")
 

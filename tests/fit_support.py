@@ -29,6 +29,18 @@ def assert_same_fit(fit, other, names=None, shift=0.0):
     np.testing.assert_allclose(fit.bse[names], errors, rtol=0.01)
 
 
+def assert_at_a_peak(model, fit):
+    """Along a few random directions of the coefficients and variances, the log-likelihood is level and highest."""
+    free = (status(fit) == "free").to_numpy() & ~fit._estimate.layout.is_correlation
+    axes = fit._estimate.errors.axes * free[:, None]
+    for direction in np.random.default_rng(0).normal(size=(2, axes.shape[1])):
+        step = 0.2 * axes @ direction / np.linalg.norm(direction)
+        behind, ahead = (model.loglike(fit.params + side * step) for side in (-1, 1))
+        # The slope is the distance from the peak, in standard errors.
+        assert abs(ahead - behind) / 0.4 < 0.05
+        assert max(ahead, behind) < fit.llf + 0.01
+
+
 def status(fit):
     return fit.tidy().set_index(["part", "term"]).status
 

@@ -39,7 +39,7 @@ class Model:
         correlated: `False` makes the parts' random effects independent.
         rounding: The step or steps that amounts were recorded in. `"auto"` finds them; `0` is the plain density.
         upper: The largest possible amount, such as 24 for hours a day.
-        subject: Names the subjects of a model without random effects, whose errors are then clustered.
+        subject: The column of people, if the formulas leave that open: with three levels, or without random effects.
         weights: A column of survey weights, one for each subject.
         cluster: A column, such as the subjects' site or family, by which errors are clustered.
     """

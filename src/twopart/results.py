@@ -46,7 +46,7 @@ class Result(Generic[E]):
     @property
     def n_groups(self) -> int:
         """The number of subjects."""
-        return self._estimate.sample.subjects
+        return self._estimate.people
 
     @property
     def converged(self) -> bool:

@@ -210,7 +210,7 @@ class TestEndings:
             process.stdout.close()
             assert b"Error" not in process.stderr.read()
         assert process.returncode == 0
-        assert tp.load(tmp_path / "fit").converged
+        assert tp.load(tmp_path / "fit").llf == pytest.approx(tp.Model("hours ~ 1", tp.read(file)).fit().llf)
 
     def test_ctrl_c(self):
         with self.start("demo") as process:

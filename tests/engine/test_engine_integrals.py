@@ -8,7 +8,9 @@ import pytest
 
 from studies.simulation import Scenario
 from twopart.estimation.chunks import Chunks
+from twopart.estimation.climbing import safe_inverse
 from twopart.estimation.coordinates import Coordinates
+from twopart.estimation.fitting import find_peak
 from twopart.estimation.problem import make_problem
 from twopart.estimation.start import start_values
 
@@ -93,6 +95,19 @@ def test_the_gradient_is_the_slope_of_the_value(scenario):
     coordinates.likelihood.refine(coordinates.parameters(x), 1e-8)
     numerical = brute_force.jacobian(lambda x: np.array(coordinates.evaluate(x).value), x)
     np.testing.assert_allclose(coordinates.evaluate(x).gradient, numerical, rtol=1e-4, atol=1e-4)
+
+
+@every_case
+def test_on_the_rules_that_a_fit_ends_with_the_gradient_is_that_of_the_integral(scenario):
+    _, model = build(replace(scenario, subjects=80, occasions=(3, 8)))
+    coordinates, peak = find_peak(model._spec, model._rows)
+    root = np.linalg.cholesky(safe_inverse(peak.information))
+    x = peak.x.copy()
+    x[peak.free] += 0.1 * root.sum(axis=1) / np.sqrt(len(root))
+    used = coordinates.evaluate(x).gradient
+    coordinates.likelihood.refine(coordinates.parameters(x), 1e-5)
+    # In standard errors, this is how far the rule's error moves the estimates.
+    assert np.linalg.norm((used - coordinates.evaluate(x).gradient)[peak.free] @ root) < 0.02
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -6,7 +6,7 @@ import brute_force
 import numpy as np
 import pandas as pd
 import pytest
-from fit_support import SCENARIO, assert_same_fit, diary, said, status
+from fit_support import SCENARIO, assert_at_a_peak, assert_same_fit, diary, said, status
 
 import twopart as tp
 
@@ -35,7 +35,7 @@ def test_a_variance_of_zero_gives_the_fit_without_that_effect(part, between):
 
     full = model(between={part: between})
     fit = full.fit()
-    assert fit.converged
+    assert_at_a_peak(full, fit)
     assert fit.params[f"between_{part}", "Intercept"] == -np.inf
     assert f"variance of the random {part} effect is estimated at zero" in said(fit)
     assert_same_fit(fit, model(without=part).fit())

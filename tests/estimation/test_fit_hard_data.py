@@ -6,7 +6,7 @@ import brute_force
 import numpy as np
 import pandas as pd
 import pytest
-from fit_support import FORMULA, RANDOM_SCALE, SCENARIO, diary, said
+from fit_support import FORMULA, RANDOM_SCALE, SCENARIO, assert_at_a_peak, diary, said
 
 import twopart as tp
 from studies import rounding, stress
@@ -19,7 +19,7 @@ def checked_fit(scenario, data, spacing=None):
     """A fit at least as high as the truth, whose value is the integral's if a grid's `spacing` is given."""
     model = scenario.model(data)
     fit = model.fit()
-    assert fit.converged
+    assert_at_a_peak(model, fit)
     assert fit.llf > model.loglike(scenario.params)
     assert "fell short" not in said(fit)
     assert np.isfinite(fit.tidy().query("status == 'free'").std_error).all()

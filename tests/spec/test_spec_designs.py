@@ -158,7 +158,7 @@ def test_new_data_may_set_a_level_but_not_invent_one():
         prepare(spec, pd.DataFrame({"f": "a", "day": [1, 9]}), need_response=False)
 
 
-def test_new_subjects_get_the_average_mean_and_known_ones_keep_theirs():
+def test_new_subjects_get_their_own_mean_and_known_ones_keep_theirs():
     data = DATA.iloc[3:]
     spec, rows = learned("y ~ within(z) + (1 | id)", data)
     means = data.groupby("id").z.mean()
@@ -168,10 +168,10 @@ def test_new_subjects_get_the_average_mean_and_known_ones_keep_theirs():
         found = prepare(spec, frame, need_response=False, **options)
         return found.frame["subject_mean(z)"].to_numpy()[np.argsort(found.position)]
 
-    np.testing.assert_allclose(mean_used(new), [means.mean()] * 2)
+    np.testing.assert_allclose(mean_used(new), [10, 20])
     np.testing.assert_allclose(mean_used(new[["z"]], fitted=rows), [means.mean()] * 2)
-    np.testing.assert_allclose(mean_used(new, fitted=rows), [means.mean(), means[4]])
-    np.testing.assert_allclose(mean_used(new.astype({"id": str}), fitted=rows), [means.mean(), means[4]])
+    np.testing.assert_allclose(mean_used(new, fitted=rows), [10, means[4]])
+    np.testing.assert_allclose(mean_used(new.astype({"id": str}), fitted=rows), [10, means[4]])
     np.testing.assert_allclose(mean_used(new.assign(**{"subject_mean(z)": 2.0})), [2, 2])
 
 

@@ -22,6 +22,7 @@ from twopart.estimation.estimate import Chains, Estimate
 from twopart.inference.reference import normal_critical
 from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows
+from twopart.spec.shards import first_rows
 from twopart.spec.specification import Specification
 
 _MOST_REPLICATES, _FEWEST_REPLICATES, _SIMULATED_ROWS = 200, 40, 4_000_000
@@ -54,7 +55,7 @@ def check(estimate: Estimate, rows: Rows, time: Any, by: Any, level: float, seed
     means = group_means(estimate, rows, by, time, level)
     found = _against_simulations(estimate, rows, level, random)
     residuals = uniform_residuals(estimate, rows, random)
-    neighbours = rows.subject[order[1:]] == rows.subject[order[:-1]]
+    neighbours = rows.person[order[1:]] == rows.person[order[:-1]]
     assumed = time is None and lag_times(rows) is None
     disorder = sign_of_disorder(rows) if assumed else ""
     for part in ("occurrence", "amount") if estimate.spec.two_part else ("amount",):
@@ -94,8 +95,9 @@ def _against_simulations(
     for chunk in Chunks(spec, rows):
         regressions = Regressions(estimate.layout, chunk.matrices, estimate.separating)
         replicates = (draw_responses(regressions, chunk, values, random) for values in draws)
-        weights = rows.weights[np.unique(rows.subject[chunk.rows])]
-        sums = sums + np.array([_sums(spec, y, chunk.subject, weights, cap) for y in chain([chunk.y], replicates)])
+        person = rows.person[chunk.rows] - rows.person[chunk.rows.start]
+        weights = rows.weights[rows.subject[chunk.rows][first_rows(person)]]
+        sums = sums + np.array([_sums(spec, y, person, weights, cap) for y in chain([chunk.y], replicates)])
 
     found, statistics = {}, _statistics(spec, sums)
     for name, (observed, *rest) in statistics.items():

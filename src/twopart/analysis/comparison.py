@@ -59,6 +59,11 @@ def _check_comparable(first: _Entry[Estimate], second: _Entry[Estimate]) -> None
             f"{both} are of different rows or responses ({a.spec.response} and {b.spec.response}), so their "
             "likelihoods do not compare. Fit both to the same rows, with the response in the same units."
         )
+    if _lack_different_rows(first, second):
+        raise InputError(
+            f"{both} use as many rows, but different ones, so their likelihoods do not compare. Drop the rows that "
+            "have a gap in either model's columns, and fit both again."
+        )
     if a.spec.two_part != b.spec.two_part:
         raise InputError(
             f"Of {both}, one gives the zeros a probability and the other a density, so their likelihoods do not "
@@ -78,6 +83,21 @@ def _check_comparable(first: _Entry[Estimate], second: _Entry[Estimate]) -> None
             f"{both} differ in their rounding ({a.spec.rounding.describe()}; {b.spec.rounding.describe()}), so their "
             "likelihoods do not compare. Fit both with the same rounding=, and the same subjects."
         )
+
+
+def _lack_different_rows(first: _Entry[Estimate], second: _Entry[Estimate]) -> bool:
+    """For results whose responses are the same, in frames that may be in different orders."""
+    a, b = first.estimate.sample, second.estimate.sample
+    same_subjects = first.estimate.spec.subject == second.estimate.spec.subject and a.subjects == b.subjects
+    if same_subjects and a.by_subject and b.by_subject and a.by_subject != b.by_subject:
+        return True
+    if a.rows_given != b.rows_given or not (a.positions and b.positions) or a.positions == b.positions:
+        return False
+    if first.rows is None or second.rows is None:
+        return a.missing != b.missing
+    # If the rows at the same positions agree, the frames are in one order.
+    _, ours, theirs = np.intersect1d(first.rows.position, second.rows.position, return_indices=True)
+    return np.array_equal(first.rows.y[ours], second.rows.y[theirs])
 
 
 def _fit_lines(entries: list[_Entry[Maximum]]) -> list[dict[str, Any]]:

@@ -7,8 +7,9 @@ from twopart.estimation.estimate import Maximum
 
 def why_missing(estimate: Maximum) -> str:
     """Empty if they are not."""
-    design = estimate.spec.sampling_design
-    return design and f"information criteria do not allow for {design}"
+    spec = estimate.spec
+    design = spec.sampling_design or f"the dependence within each {spec.subject}, without random effects"
+    return f"information criteria do not allow for {design}" * spec.clustered
 
 
 def _penalised(estimate: Maximum, each: float) -> float:

@@ -19,6 +19,7 @@ from twopart.analysis.scenarios import (
     averaging_over,
     check_covariate,
     checked_values,
+    counting,
     settings,
     table,
     with_values,
@@ -105,7 +106,7 @@ def marginal_effects(
                 for suffix, column in (("", "estimate"), ("_low", "conf_low"), ("_high", "conf_high")):
                     columns[share + suffix] = outputs[column][number]
             tables.append(table(setting, over.keys, columns))
-    return labelled(pd.concat(tables, ignore_index=True), measure)
+    return labelled(counting(pd.concat(tables, ignore_index=True), spec), measure)
 
 
 def _given_changes(spec: Specification, name: str, values: Any, held: bool) -> list[Contrast | Slope]:

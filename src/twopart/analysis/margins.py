@@ -13,7 +13,7 @@ from twopart.analysis.measures import Measure, population
 from twopart.analysis.prediction import PAIRS_AT_ONCE
 from twopart.analysis.regressions import Regressions
 from twopart.analysis.request import Columns, Request, computed, labelled
-from twopart.analysis.scenarios import At, Averaging, By, averaging, settings, table, with_values
+from twopart.analysis.scenarios import At, Averaging, By, averaging, counting, settings, table, with_values
 from twopart.analysis.uncertainty import Integrals, Scale, propagate_integrals
 from twopart.estimation.estimate import Estimate
 from twopart.prediction.tilts import population_gradient
@@ -82,7 +82,6 @@ def margins(estimate: Estimate, fitted: Rows | None, data: Any, at: At, by: By, 
         found = averages(
             estimate, measure, over, partial(for_rows, setting), len(grid), request.level, measure.interval_scale
         )
-        if measure.upper is not None:
-            found |= {name: np.minimum(found[name], measure.upper) for name in ("estimate", "conf_low", "conf_high")}
+        found |= {name: np.clip(found[name], *measure.limits) for name in ("estimate", "conf_low", "conf_high")}
         tables.append(table(setting, over.keys, found))
-    return labelled(pd.concat(tables, ignore_index=True), measure)
+    return labelled(counting(pd.concat(tables, ignore_index=True), spec), measure)

@@ -20,6 +20,9 @@ from twopart.estimation.estimate import Estimate
 from twopart.spec.rounding import Rounding
 from twopart.spec.specification import INTERCEPT
 
+# Where a linear mean of positive amounts comes this near zero, it bends to stay above.
+_BEND_IN_SDS = 0.05
+
 
 @dataclass(frozen=True)
 class Measure(ABC):
@@ -29,12 +32,18 @@ class Measure(ABC):
     calibrated: bool = field(default=False, kw_only=True)  # see `prediction.tilts`
     floored: Rounding | None = field(default=None, kw_only=True)  # means are then of amounts rounded this way
 
+    above_zero: bool = field(default=False, kw_only=True)  # the family allows negative amounts, but the data do not
+
     is_mean: ClassVar[bool] = False
 
     @property
     def parts(self) -> tuple[int, ...]:
         """The predictors that it depends on."""
         return OCCURRENCE, AMOUNT, SCALE
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return 0.0 if self.above_zero else -np.inf, np.inf if self.upper is None else self.upper
 
     @property
     def is_whole(self) -> bool:
@@ -76,6 +85,9 @@ class Measure(ABC):
     def amount(self, location: np.ndarray, scale: np.ndarray, shape: np.ndarray) -> np.ndarray:
         family, upper = self.family.with_shape(shape), self.upper
         mean = family.mean(location, scale) if upper is None else family.restricted_mean(upper, location, scale)
+        if self.above_zero:
+            bend = _BEND_IN_SDS * np.exp(scale / 2)
+            return np.maximum(bend * np.logaddexp(0.0, mean / bend), _BEND_IN_SDS * bend)
         return mean + added_by_rounding(self.floored, family, upper, location, scale) if self.floored else mean
 
 
@@ -230,7 +242,9 @@ def choose_measure(estimate: Estimate, kind: str, q: Any = None, typical: bool =
     if not _KINDS[kind].is_mean:
         return _KINDS[kind](family, link)
     floored = spec.rounding if spec.rounding.floored and spec.positive else None
-    return _KINDS[kind](family, link, restriction(estimate, typical), floored=floored)
+    return _KINDS[kind](
+        family, link, restriction(estimate, typical), floored=floored, above_zero=spec.two_part and not spec.positive
+    )
 
 
 def relevant_normals(measure: Measure, regressions: Regressions, values: np.ndarray) -> Normals:

@@ -26,7 +26,7 @@ def time_order(rows: Rows, time: Any) -> np.ndarray:
     if times is None:
         return np.arange(len(rows.y))
     codes = distinct_values(times, "time")[0]
-    order = np.lexsort((codes, rows.subject))
+    order = np.lexsort((codes, rows.person))
     return order[codes[order] >= 0]
 
 
@@ -76,7 +76,7 @@ def _aligned(rows: Rows, time: pd.Series, option: str) -> pd.Series:
 
 
 def _repeats(rows: Rows, times: pd.Series) -> int:
-    return int(pd.MultiIndex.from_arrays([rows.subject, distinct_values(times, "time")[0]]).duplicated().sum())
+    return int(pd.MultiIndex.from_arrays([rows.person, distinct_values(times, "time")[0]]).duplicated().sum())
 
 
 def sign_of_disorder(rows: Rows) -> str:

@@ -34,8 +34,8 @@ from twopart.estimation.uncertainty import Errors
 from twopart.inference.reference import Reference
 from twopart.prediction.tilts import extended, population_gradient
 from twopart.spec.ids import match_ids
+from twopart.spec.matrices import fitted_units
 from twopart.spec.rows import WAVE, Rows
-from twopart.spec.shards import first_rows
 
 PAIRS_AT_ONCE = 100_000  # of a row with a draw or a point
 
@@ -54,9 +54,7 @@ def predict(estimate: Estimate, fitted: Rows | None, data: Any, request: Request
             found = _for_population(estimate, rows.frame, measure, request.typical, request.level)
         if measure.is_whole:
             found = np.ceil(found * (1 - 1e-9))
-        if measure.upper is not None:
-            found = np.minimum(found, measure.upper)
-        return dict(zip(("estimate", "conf_low", "conf_high"), found, strict=True))
+        return dict(zip(("estimate", "conf_low", "conf_high"), np.clip(found, *measure.limits), strict=True))
 
     return labelled(in_given_order(rows, computed(compute, estimate, own, request.level), data), own)
 
@@ -151,11 +149,7 @@ def _fitted_waves(estimate: Estimate, fitted: Rows, rows: Rows, codes: np.ndarra
     """The place of each row's wave among its subject's fitted ones, or -1 for a new wave. Two levels have one wave."""
     if WAVE not in fitted.frame or WAVE not in rows.frame:
         return np.full(len(codes), -1 if WAVE in fitted.frame else 0)
-    known, wanted = fitted.frame[WAVE].cat, rows.frame[WAVE].cat
-    waves = match_ids(known.categories, wanted.categories, estimate.spec.wave)[wanted.codes]
-    firsts = first_rows(fitted.unit)
-    units = pd.MultiIndex.from_arrays([fitted.subject[firsts], known.codes.to_numpy()[firsts]])
-    found = units.get_indexer(pd.MultiIndex.from_arrays([codes, waves]))
+    found = fitted_units(estimate.spec, fitted, codes, pd.Categorical(rows.frame[WAVE]))
     return np.where(found < 0, -1, found - subjects.first_units(fitted)[codes])
 
 

@@ -41,7 +41,7 @@ def _is_inner(spec: Specification, by: str | None) -> bool:
         raise InputError("The model has no random effects. Add (1 | id) to one of its formulas.")
     levels = {effect.inner or spec.subject: bool(effect.inner) for effect in spec.effects}
     if by is None:
-        return all(levels.values())
+        return spec.inner_people or all(levels.values())
     if by == spec.wave:
         return True
     if not isinstance(by, str) or by not in levels:

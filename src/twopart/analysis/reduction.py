@@ -7,9 +7,9 @@ import numpy as np
 from twopart.spec.columns import read_column
 from twopart.spec.designs import make_designs
 from twopart.spec.evaluation import Evaluator
-from twopart.spec.expressions import quote
 from twopart.spec.factors import Evidence, learn_factor
-from twopart.spec.formulas import Bar, Formula, Term
+from twopart.spec.formula_text import formula_text
+from twopart.spec.formulas import Formula, Term
 from twopart.spec.plan import make_plan
 from twopart.spec.response import has_amount
 from twopart.spec.rows import Rows, Selection
@@ -38,11 +38,11 @@ class Reducer:
         formulas[part] = replace(formulas[part], terms=terms)
         arguments = replace(
             spec.arguments,
-            formula=_text(formulas["amount"]),
-            occurrence=_text(formulas["occurrence"]) if spec.two_part else False,
-            scale=_text(formulas["scale"]),
+            formula=formula_text(formulas["amount"]),
+            occurrence=formula_text(formulas["occurrence"]) if spec.two_part else False,
+            scale=formula_text(formulas["scale"]),
             between={
-                name: _text(formula)
+                name: formula_text(formula)
                 for name in PARTS
                 if (formula := formulas.get(f"between_{name}")) and formula != Formula(None, ((),))
             },
@@ -53,20 +53,3 @@ class Reducer:
 
     def _spans_constant(self, term: Term) -> bool:
         return all(self._factors[text].reduced is not None for text in term)
-
-
-def _sum(terms: tuple[Term, ...], offsets: tuple[str, ...] = ()) -> str:
-    return Formula(None, terms, offsets).fixed_text.removeprefix("~ ")
-
-
-def _group(bar: Bar) -> str:
-    return ":".join(map(quote, filter(None, (bar.group, bar.wave))))
-
-
-def _text(formula: Formula) -> str:
-    bars = [f"({_sum(bar.terms)} {'|' if bar.correlated else '||'} {_group(bar)})" for bar in formula.bars]
-    fixed = _sum(formula.terms, formula.offsets)
-    right = " + ".join([fixed.removeprefix("1 + "), *bars])
-    return (
-        f"~ {right}" if formula.response is None else f"{_sum(((formula.response,),)).removeprefix('0 + ')} ~ {right}"
-    )

@@ -85,7 +85,7 @@ def averaging(
 
 def averaging_over(rows: Rows, data: Any, varying: Sequence[str], by: By) -> Averaging:
     group, keys = _groups(rows, data, by)
-    weights = subject_weights(pd.factorize(group * len(rows.labels) + rows.subject)[0]) * rows.weights[rows.subject]
+    weights = subject_weights(pd.factorize(group * len(rows.y) + rows.person)[0]) * rows.weights[rows.subject]
     first, combination = distinct(rows.frame, varying, group)
     weights = np.bincount(combination, weights / np.bincount(group, weights)[group])
     return Averaging(rows.frame.iloc[first], weights, group[first], keys)
@@ -110,6 +110,12 @@ def _groups(rows: Rows, data: Any, by: By) -> tuple[np.ndarray, pd.DataFrame]:
     first = np.unique(group, return_index=True)[1]
     keys = {name: column.iloc[first].to_numpy() for name, column in columns.items()}
     return group, pd.DataFrame(keys, index=range(len(first)))
+
+
+def counting(frame: pd.DataFrame, spec: Specification) -> pd.DataFrame:
+    """Say who counted once in these averages. With three levels there is a choice, so it gets a column."""
+    frame.attrs["counted_once"] = spec.person or "row"
+    return frame.assign(counted_once=spec.person) if spec.wave else frame
 
 
 def table(setting: Mapping[str, Any], keys: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:

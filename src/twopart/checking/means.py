@@ -15,6 +15,7 @@ from twopart.inference.reference import Reference
 from twopart.prediction.binned import Binned
 from twopart.prediction.tilts import calibrated_means
 from twopart.spec.rows import Rows
+from twopart.spec.shards import first_rows
 
 COLUMNS = ["subjects", "observed", "std_error", "low", "high", "calibrated", "model"]
 _MOST_COVARIATES, _MOST_VALUES, _MOST_TIMES = 4, 12, 15
@@ -29,10 +30,11 @@ Grouping = tuple[str, np.ndarray, list[str]]  # its name, each row's group or âˆ
 def group_means(estimate: Estimate, rows: Rows, by: Any, time: Any, level: float) -> pd.DataFrame:
     """Indexed by (by, group). `calibrated` is NaN for an estimate without a calibration."""
     figures, lines = np.array([rows.y, *_predictions(estimate, rows)]), {}
+    weights = rows.weights[rows.subject[first_rows(rows.person)]]
     for name, groups, labels in _groupings(estimate, rows, by, time):
         for number, label in enumerate(labels):
             chosen = (groups == number) & np.isfinite(figures[-1])
-            if line := _line(figures[:, chosen], rows.subject[chosen], rows.weights, level):
+            if line := _line(figures[:, chosen], rows.person[chosen], weights, level):
                 lines[name, label] = line
     index = pd.MultiIndex.from_tuples(lines, names=["by", "group"])
     return pd.DataFrame(list(lines.values()), index, COLUMNS)

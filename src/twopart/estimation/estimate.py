@@ -37,33 +37,42 @@ class Sample:
     fingerprint: str  # of the responses, to tell whether two results are of the same rows
     waves: int = 0  # in a three-level model
     clusters: int = 0  # with a cluster column
+    # These tell apart rows whose responses are equal. They are empty where unknown.
+    by_subject: str = field(default="", compare=False)  # a hash of which responses go together
+    positions: str = field(default="", compare=False)  # a hash of where the rows are in the frame
 
 
 def describe_sample(spec: Specification, rows: Rows | ShardedRows) -> Sample:
     rows = ShardedRows.of(rows)
-    count, subjects, zeros, units, hashed = map(sum, zip(*rows.shards.map(_counts), strict=True))
+    count, subjects, zeros, units, *sums = map(sum, zip(*rows.shards.map(_counts), strict=True))
     clusters = count_clusters(rows.shards) if spec.arguments.cluster else 0
-    fingerprint, waves = f"{hashed % 2**64:016x}", units if spec.wave else 0
-    return Sample(count, rows.n_given, rows.missing, subjects, zeros * spec.two_part, fingerprint, waves, clusters)
+    fingerprint, by_subject, positions = (f"{each % 2**64:016x}" for each in sums)
+    counts = subjects, zeros * spec.two_part, fingerprint, units if spec.wave else 0, clusters
+    return Sample(count, rows.n_given, rows.missing, *counts, by_subject, positions * bool(rows.in_memory))
 
 
 def why_too_few(spec: Specification, sample: Sample) -> str:
     """For a sandwich; empty if there are enough. Under weights or clusters the model has no errors to fall back on."""
     too_few = sample.subjects < FEWEST_SUBJECTS and not spec.clustered
-    return f"there are under {FEWEST_SUBJECTS} {'subjects' if spec.subject else 'rows'}" * too_few
+    units = f"values of {spec.subject}" if spec.inner_people else "subjects" if spec.subject else "rows"
+    return f"there are under {FEWEST_SUBJECTS} {units}" * too_few
 
 
 def _counts(rows: Rows) -> tuple[int, ...]:
-    return len(rows.y), len(rows.labels), int((rows.y == 0).sum()), int(rows.unit[-1]) + 1, _summed_hashes(rows.y)
+    hashes = _mixed(np.add(rows.y, 0.0, dtype=np.float64).view(np.uint64))
+    # Sums, so that no order or sharding of the rows changes them.
+    sums = hashes, _mixed(np.add.reduceat(hashes, rows.first_rows)), _mixed(rows.position.astype(np.uint64))
+    counts = len(rows.y), len(rows.labels), int((rows.y == 0).sum()), int(rows.unit[-1]) + 1
+    return *counts, *(int(each.sum()) for each in sums)
 
 
-def _summed_hashes(y: np.ndarray) -> int:
-    """A sum, so that no order or grouping of the rows changes it. The mixing is that of SplitMix64."""
-    bits = np.add(y, 0.0, dtype=np.float64).view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+def _mixed(bits: np.ndarray) -> np.ndarray:
+    """As SplitMix64 does."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)
-    return int(bits.sum())
+    return bits
 
 
 def count_clusters(shards: Shards[Rows]) -> int:
@@ -107,6 +116,10 @@ class Estimate:
     @cached_property
     def layout(self) -> Layout:
         return Layout(self.spec)
+
+    @property
+    def people(self) -> int:
+        return self.sample.waves if self.spec.inner_people else self.sample.subjects
 
     def has(self, *statuses: Status) -> np.ndarray:
         return np.array([status in statuses for status in self.status])

@@ -4,10 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from twopart.engine.families import FAMILY_NAMES, get_family
 from twopart.engine.links import LINKS
 from twopart.errors import InputError
-from twopart.spec.learning import learn, learn_sharded
+from twopart.estimation.bases import Triangle, orthonormal_basis
+from twopart.estimation.chunks import Chunk, Chunks
+from twopart.spec.formula_text import formula_text
+from twopart.spec.learning import learn_sharded
+from twopart.spec.plan import default_occurrence, make_plan
 from twopart.spec.rows import Rows, ShardedRows
 from twopart.spec.specification import Arguments, Specification, Traits
 
@@ -32,8 +38,8 @@ def _spelled_out(arguments: Arguments) -> Arguments:
 
 
 def specify(arguments: Arguments, data: Any, context: Mapping[str, Any] | None = None) -> tuple[Specification, Rows]:
-    arguments = _spelled_out(arguments)
-    return learn(arguments, data, traits=traits_of(arguments.family), context=context)
+    spec, rows = specify_sharded(arguments, data, context)
+    return spec, rows.shards[0]
 
 
 def specify_sharded(
@@ -41,4 +47,28 @@ def specify_sharded(
 ) -> tuple[Specification, ShardedRows]:
     """The same for a frame that may be Dask's."""
     arguments = _spelled_out(arguments)
-    return learn_sharded(arguments, data, traits=traits_of(arguments.family), context=context)
+    spec, rows = learn_sharded(arguments, data, traits=traits_of(arguments.family), context=context)
+    if (occurrence := _fuller_occurrence(spec, rows)) is None:
+        return spec, rows
+    return specify_sharded(replace(spec.arguments, occurrence=occurrence), data, context)
+
+
+def _fuller_occurrence(spec: Specification, rows: ShardedRows) -> str | None:
+    """The default occurrence, if random terms such as `(0 + c | id)` span an intercept that it would lack."""
+    if isinstance(spec.arguments.occurrence, str) or not spec.two_part:
+        return None
+    levels = {bool(each.inner) for each in spec.effects if each.part == "occurrence"}
+    spanned = set(levels)
+    for inner in {False, True} - levels:
+        if own := [k for k, each in enumerate(spec.effects) if each.part == "amount" and bool(each.inner) == inner]:
+            triangle = Triangle.merged(Chunks(spec, rows).map(_random_columns, own))
+            if np.allclose(triangle.columns @ orthonormal_basis(triangle).constant, triangle.ones, atol=1e-6):
+                spanned.add(inner)
+    if spanned == levels:
+        return None
+    amount = make_plan(spec.arguments).formulas["amount"]
+    return formula_text(default_occurrence(amount, [bar for bar in amount.bars if bool(bar.wave) in spanned]))
+
+
+def _random_columns(chunk: Chunk, effects: list[int]) -> Triangle:
+    return Triangle.of(chunk.matrices.random[:, effects])

@@ -44,6 +44,7 @@ def check_specification(spec: Specification) -> None:
     family = get_family(spec.arguments.family)
     parts = {*plan.formulas, *["shape"] * bool(family.shape)}
     _require(spec.designs.keys() == parts and (spec.subject, spec.wave) == (plan.subject, plan.wave), "parts")
+    _require(spec.inner_people == plan.inner_people, "parts")
     _require((spec.positive, spec.counts) == (family.positive, family.counts), "family's traits")
     _require(not family.shape or spec.designs["shape"].products == ((),), "parts")
     _require(bool(spec.wave) == any(effect.inner for effect in spec.effects), "random effects")
@@ -139,6 +140,7 @@ def check_rows(rows: Rows, estimate: Estimate) -> None:
     in_order = rows.subject[0] == 0 and np.isin(np.diff(rows.subject), (0, 1)).all()
     _require(in_order and rows.subject[-1] + 1 == len(rows.labels), "subjects")
     _require(rows.position.min() >= 0 and rows.position.max() < rows.n_given, "rows")
+    _require(rows.inner_people == spec.inner_people, "rows")
     roles = {WAVE: spec.wave, WEIGHT: spec.arguments.weights, CLUSTER: spec.arguments.cluster}
     _require(all((role in rows.frame) == bool(name) for role, name in roles.items()), "rows")
     _require(all(rows.frame[role].cat.codes.min() >= 0 for role in (WAVE, CLUSTER) if roles[role]), "rows")

@@ -20,7 +20,8 @@ _LARGE_SHARE, _DECISIVE_SHARE = 0.35, 0.5
 # cautious. It is shrunk by this weight on their ratio; but not if it is large, or if the cluster's squared score is so
 # many times the share, which is what the model expects it to be.
 _NOISE_WEIGHT, _UNSHRUNK_SHARES, _UNSHRUNK_SURPRISES = 3.0, (0.5, 0.8), (3.0, 6.0)
-_DECISIVE_PULL = 2.0  # in the model's own errors
+# In the model's own errors. Among few clusters, chance alone makes one outweigh the others.
+_DECISIVE_PULL, _DECISIVE_AMONG_FEW, _MANY_CLUSTERS = 1.0, 2.0, 10
 _MOST_COMPONENTS, _NUMBERS_IN_COMPONENTS = 48, 50_000
 
 
@@ -77,10 +78,16 @@ def corrected_filling(clusters: Clusters, equations: list[Equations]) -> Filling
         shortfall = symmetric_root(unit * own.floor() - block)
         block += shortfall @ shortfall
         leverages.append(own.leverage(each.span.start, tally.count, unit))
-        pulls = ((scores[:, each.span] @ own.contrasts.T) ** 2).max(axis=0, initial=0.0)
-        halves = ((own.contrasts @ block) * own.contrasts).sum(axis=1) / 2
-        decided.append((own.largest > _DECISIVE_SHARE) | (pulls > np.maximum(halves, _DECISIVE_PULL**2 * unit)))
+        variances = ((own.contrasts @ block) * own.contrasts).sum(axis=1)
+        decided.append((own.largest > _DECISIVE_SHARE) | _outweighs(scores[:, each.span] @ own.contrasts.T, variances))
     return Filling(covariance, tally.count, tuple(leverages), np.concatenate(decided))
+
+
+def _outweighs(pulls: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Whether one of these (clusters, contrasts) holds over half of each variance, and is large."""
+    largest = (pulls**2).max(axis=0, initial=0.0)
+    many = (variances - largest) ** 2 > _MANY_CLUSTERS * ((pulls**4).sum(axis=0) - largest**2)
+    return largest > np.maximum(variances / 2, np.where(many, _DECISIVE_PULL, _DECISIVE_AMONG_FEW) ** 2)
 
 
 def scores_along(found: Directions, tally: Tally, span: slice) -> np.ndarray:

@@ -21,7 +21,8 @@ def decided_notes(spec: Specification, flags: np.ndarray) -> list[str]:
     decided = [f"{term} ({part})" for (part, term), flag in names if flag and part in PARTS]
     if not decided:
         return []
-    unit = "cluster" if spec.arguments.cluster not in (None, spec.subject) else "subject" if spec.subject else "row"
+    clustered = spec.arguments.cluster not in (None, spec.subject) or spec.inner_people
+    unit = "cluster" if clustered else "subject" if spec.subject else "row"
     return [
         f"One {unit} decides {listed(decided)}: it outweighs all the others together, so the robust interval is wide. "
         "influence() shows which."

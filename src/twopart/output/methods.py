@@ -28,6 +28,7 @@ def methods(estimate: Estimate, level: float) -> str:
     elif isinstance(estimate, Maximum):
         sentences += _maximum(estimate, level)
     sentences.append(f"Predicted means were {phrases.means_kind(estimate)}.")
+    sentences.append(f"In their averages, each {spec.person or 'row'} counted once.")
     if not estimate.converged:
         sentences.append("The estimation did not converge.")
     return " ".join([*sentences, f"This report was made with twopart {version('twopart')}."])
@@ -35,8 +36,10 @@ def methods(estimate: Estimate, level: float) -> str:
 
 def _sample(estimate: Estimate) -> list[str]:
     spec, sample = estimate.spec, estimate.sample
-    source = f" from {counted(sample.subjects, 'subject')}" * bool(spec.subject)
-    source += f" in {counted(sample.waves, 'wave')} ({spec.wave} within {spec.subject})" * bool(spec.wave)
+    source = f" from {counted(estimate.people, 'subject')}" * bool(spec.subject)
+    if spec.wave:
+        level = counted(sample.subjects, "group") if spec.inner_people else counted(sample.waves, "wave")
+        source += f" in {level} ({spec.wave} within {spec.subject})"
     zeros = f"; {percent(sample.zeros / sample.rows)} were zero" * spec.two_part
     model, count = phrases.model_name(spec).lower(), counted(sample.rows, "observation")
     sentences = [f"We fitted a {model} to {count} of {spec.response}{source}{zeros}."]

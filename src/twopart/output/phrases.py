@@ -120,10 +120,15 @@ def sample_facts(estimate: Estimate) -> list[tuple[str, str]]:
     if spec.subject is None:
         facts.append(("Subjects", "not named, so all rows are taken as independent"))
     else:
-        each = sample.rows / sample.subjects
-        facts.append(("Subjects", f"{sample.subjects:,} ({spec.subject}), with {each:,.1f} rows on average"))
-    if spec.wave:
+        each = sample.rows / estimate.people
+        facts.append(("Subjects", f"{estimate.people:,} ({spec.person}), with {each:,.1f} rows on average"))
+    if spec.inner_people:
+        facts.append(("Groups", f"{sample.subjects:,} ({spec.subject}), which hold the subjects"))
+    elif spec.wave:
         facts.append(("Waves", f"{sample.waves:,} ({spec.wave} within {spec.subject})"))
+    if spec.wave:
+        other = f"; for people within a {spec.subject}, give subject={spec.wave!r}" * (spec.arguments.subject is None)
+        facts.append(("Averages", f"each {spec.person} counts once{other}"))
     if spec.arguments.cluster:
         facts.append(("Clusters", f"{sample.clusters:,} ({spec.arguments.cluster})"))
     if spec.arguments.weights:

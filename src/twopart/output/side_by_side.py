@@ -124,8 +124,9 @@ def _cells(record: Record, decimals: int, style: Style, with_ratio: bool) -> dic
 
 def _fit(estimate: Estimate) -> _Lines:
     sample = estimate.sample
-    figures = {"Rows": str(sample.rows)} | ({"Subjects": str(sample.subjects)} if estimate.spec.subject else {})
-    figures |= {name: str(count) for name, count in (("Waves", sample.waves), ("Clusters", sample.clusters)) if count}
+    figures = {"Rows": str(sample.rows)} | ({"Subjects": str(estimate.people)} if estimate.spec.subject else {})
+    level = ("Groups", sample.subjects) if estimate.spec.inner_people else ("Waves", sample.waves)
+    figures |= {name: str(count) for name, count in (level, ("Clusters", sample.clusters)) if count}
     figures["Parameters"] = str(estimate.parameter_count)
     if isinstance(estimate, Maximum):
         values = {

@@ -21,7 +21,7 @@ class Binned:
         found, self._by = at_normals(measure, shared, shared)
         by, found = np.hstack([self._by.mean, self._by.covariance.reshape(-1, 9)])[self._bin], found[self._bin]
         change = np.nan_to_num(by * (flat - centres[self._bin]), posinf=0.0, neginf=0.0).sum(axis=1)
-        on_log_scale = (found > 0) & (measure.family.positive or not measure.is_mean)
+        on_log_scale = (found > 0) & (measure.family.positive or measure.above_zero or not measure.is_mean)
         self._growth = np.where(on_log_scale, np.exp(change / found), 1.0)
         self.values = np.where(on_log_scale, found * self._growth, found + change)
 

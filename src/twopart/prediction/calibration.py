@@ -135,15 +135,9 @@ class _Shares:
 @np.errstate(all="ignore")
 def _change(cells: Cells, stage: Stage, moved: Slopes) -> np.ndarray:
     """(cells, axes): how a stage's fitted values move with the model's parameters, while its tilt stays."""
-    which, slope = stage.which, stage.terms(cells).slope[:, None]
-    chance, value = (cells.own if stage.first is None else cells.population)[[CHANCE, which], :, None]
-    if stage.first is None:
-        by_chance, by_value = moved.own[CHANCE] * chance * (1 - chance), moved.own[which]
-    else:
-        by_chance, by_value = moved.population[CHANCE][cells.row], moved.population[which][cells.row]
-        by_value = by_value / (1.0 if stage.is_additive(cells) else value * (1 - value) if which == CHANCE else value)
-    if stage.is_additive(cells):
-        change = by_value + np.nan_to_num(by_chance) * (cells.columns @ stage.coefficients)[cells.row, None]
-    else:
-        change = slope * by_value
-    return np.nan_to_num(change, posinf=0.0, neginf=0.0)
+    by_parameters = moved.own[stage.which]
+    if stage.first is not None:
+        value = cells.population[stage.which, :, None]
+        per_unit = 1.0 if cells.additive else value * (1 - value) if stage.which == CHANCE else value
+        by_parameters = moved.population[stage.which][cells.row] / per_unit
+    return np.nan_to_num(stage.terms(cells).slope[:, None] * by_parameters, posinf=0.0, neginf=0.0)

@@ -26,7 +26,7 @@ CHANCE, MEAN = range(2)
 class Slopes:
     """Along the axes of the estimate's errors, for the chance and the mean."""
 
-    own: np.ndarray  # (2, cells, axes): of the logit of a chance, and of the log of a mean if it is positive
+    own: np.ndarray  # (2, cells, axes): of the logit of a chance, and of a mean's log unless its tilt is additive
     population: np.ndarray  # (2, distinct rows, axes): of the values themselves
     scores: np.ndarray  # (subjects, axes): of the log-likelihood, with the weights
 
@@ -37,9 +37,11 @@ class Cells:
     def __init__(self, shard: Rows, subjects: range, estimate: Estimate) -> None:
         self._shard, self._subjects, self.estimate = shard, subjects, estimate
         rows, spec = self._rows(), estimate.spec
+        self.additive = not (spec.positive or spec.two_part)
         self._distinct, row = distinct(rows.frame, covariates(spec))
         first, cell = distinct(rows.frame, [], rows.unit, row)
         self.row, self.subject, self._unit = row[first], rows.subject[first], rows.unit[first]
+        self.person = rows.person[first]
         self.sizes = np.bincount(cell)
         self.observed = np.array([np.bincount(cell, rows.y != 0), np.bincount(cell, rows.y)]) / self.sizes
         self.weights = (
@@ -90,12 +92,12 @@ class Cells:
         scores = np.nan_to_num(scores) * self.weights[:, None]
         if not estimate.spec.effects:
             chance, mean = self.population
-            per_unit = np.array([chance * (1 - chance), mean if estimate.spec.positive else np.ones(len(mean))])
+            per_unit = np.array([chance * (1 - chance), np.ones(len(mean)) if self.additive else mean])
             return Slopes(population[:, self.row] / per_unit[:, :, None], population, scores)
         # A subject's prediction moves nearly as that at the mean of its effects does.
         moved = np.vstack([values, values + STEP_FOR_EFFECTS * axes.T])
         with likelihood.smooth_near(parameters):
             z = np.array([mean_effects(likelihood, each, _POINTS_FOR_DERIVATIVES) for each in moved])
         chance, mean = self._given(regressions, moved, z)
-        linear = np.array([np.log(chance) - np.log1p(-chance), np.log(mean) if estimate.spec.positive else mean])
+        linear = np.array([np.log(chance) - np.log1p(-chance), mean if self.additive else np.log(mean)])
         return Slopes((linear[..., 1:] - linear[..., :1]) / STEP_FOR_EFFECTS, population, scores)

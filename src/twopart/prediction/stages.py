@@ -52,24 +52,21 @@ class Stage:
             usable &= ~((tilt < -_RUNAWAY / 2) & (observed == 0)) & ~((tilt > _RUNAWAY / 2) & (observed == 1))
         return usable
 
-    def is_additive(self, cells: Cells) -> bool:
-        return self.which != CHANCE and not cells.estimate.spec.positive
-
     @np.errstate(all="ignore")
     def terms(self, cells: Cells) -> Terms:
-        chance, value = (cells.own if self.first is None else cells.population)[[CHANCE, self.which]]
+        value = (cells.own if self.first is None else cells.population)[self.which]
         tilt = (cells.columns @ self.coefficients)[cells.row]
         if self.which == CHANCE:
             fitted = tilted_chance(value, tilt)
             slope = fitted * (1 - fitted)
         else:
-            fitted = value + chance * tilt if self.is_additive(cells) else value * np.exp(tilt)
-            slope = chance if self.is_additive(cells) else fitted
+            fitted = value + tilt if cells.additive else value * np.exp(tilt)
+            slope = np.ones_like(fitted) if cells.additive else fitted
         target = cells.observed[self.which] if self.first is None else self.first.terms(cells).fitted
         weights = cells.sizes * cells.weights[cells.subject]
         # Without random effects there is no second stage, so subjects count once in the first.
         if self.first is not None or not cells.estimate.spec.effects:
-            weights = weights / np.bincount(cells.subject, cells.sizes)[cells.subject]
+            weights = weights / np.bincount(cells.person, cells.sizes)[cells.person]
         usable = self.usable(cells)
         return Terms(*(np.where(usable, each, 0.0) for each in (weights, target, fitted, slope)))
 
@@ -106,8 +103,8 @@ def _moments(cells: Cells, first: Stage) -> np.ndarray:
     """The columns' mean products about each subject's own means, and about zero."""
     columns = (cells.columns @ first.basis)[cells.row]
     weights = replace(first, first=first).terms(cells).weights[:, None]
-    means = sum_by(cells.subject, weights * columns) / np.maximum(sum_by(cells.subject, weights), 1e-300)
-    return np.array([each.T @ (weights * each) for each in (columns - means[cells.subject], columns)])
+    means = sum_by(cells.person, weights * columns) / np.maximum(sum_by(cells.person, weights), 1e-300)
+    return np.array([each.T @ (weights * each) for each in (columns - means[cells.person], columns)])
 
 
 def _equations(cells: Cells, stage: Stage) -> np.ndarray:
@@ -120,7 +117,7 @@ def _equations(cells: Cells, stage: Stage) -> np.ndarray:
 def _reach(cells: Cells, stage: Stage, step: np.ndarray) -> tuple[float, int]:
     """The largest move of a tilt that is not additive, and how many cells it would leave without a say."""
     usable = stage.usable(cells)
-    if stage.is_additive(cells):
+    if cells.additive:
         return 0.0, 0
     moves, tilts = (np.abs(cells.columns @ each)[cells.row[usable]] for each in (step, stage.coefficients))
     ran_away = stage.first is None and tilts.max(initial=0.0) > _RUNAWAY

@@ -1,7 +1,7 @@
 """Calibrated population measures: the model's own, tilted by two regressions on all its fixed columns.
 
-One moves the log odds of the probability, and the other the log of the mean, or for the normal family the mean of the
-amounts itself. Their coefficients follow the parameters in a vector of values, so errors reach them the usual way.
+One moves the log odds of the probability, and the other the log of the mean, or in a one-part normal model the mean
+itself. Their coefficients follow the parameters in a vector of values, so errors reach them the usual way.
 """
 
 from dataclasses import replace
@@ -13,7 +13,6 @@ from twopart.analysis.measures import Amount, Measure, Probability
 from twopart.analysis.regressions import Regressions
 from twopart.estimation.estimate import Chains, Estimate, Maximum
 from twopart.estimation.uncertainty import inverse_root
-from twopart.prediction.binned import Binned
 from twopart.spec.specification import tilt_columns
 
 _IMAGINARY_STEP = 1e-30
@@ -65,15 +64,8 @@ def _tilted(measure: Measure, own: np.ndarray, chance: np.ndarray, odds: np.ndar
     """The amount is whatever keeps mean = probability × amount."""
     if isinstance(measure, Probability):
         return tilted_chance(own, odds)
-    if isinstance(measure, Amount):
-        return (own * np.exp(mean) if measure.family.positive else own + mean) * _chance_ratio(chance, odds)
-    return own * np.exp(mean) if measure.family.positive else own + chance * mean
-
-
-def _chance_measure(measure: Measure, regressions: Regressions) -> Measure | None:
-    """The probability, if the tilted measure depends on it besides its own value."""
-    depends = isinstance(measure, Amount) or not (isinstance(measure, Probability) or measure.family.positive)
-    return Probability(measure.family, measure.link) if depends and regressions.layout.spec.two_part else None
+    tilted = own * np.exp(mean) if measure.family.positive or measure.above_zero else own + mean
+    return tilted * _chance_ratio(chance, odds) if isinstance(measure, Amount) else tilted
 
 
 def _tilts(columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,9 +76,7 @@ def _tilts(columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndar
 def calibrated_means(estimate: Estimate, mean: Measure, regressions: Regressions, own: np.ndarray) -> np.ndarray:
     """At the estimates, from the model's `own`."""
     assert estimate.calibration is not None
-    other = _chance_measure(mean, regressions)
-    chance = np.ones_like(own) if other is None else Binned(other, regressions, estimate.values).values
-    return _tilted(mean, own, chance, *_tilts(columns_of(regressions), estimate.calibration.values))
+    return _tilted(mean, own, np.ones_like(own), *_tilts(columns_of(regressions), estimate.calibration.values))
 
 
 @np.errstate(all="ignore")
@@ -98,7 +88,8 @@ def population_gradient(
     if not measure.calibrated:
         return own, gradient
     chance, chance_gradient = np.ones_like(own), np.zeros_like(gradient)
-    if other := _chance_measure(measure, regressions):
+    if isinstance(measure, Amount) and regressions.layout.spec.two_part:
+        other = Probability(measure.family, measure.link)
         chance, chance_gradient = measures.population_gradient(other, regressions, values, like)
     columns = columns_of(regressions)
     arguments = np.array([own, chance, *_tilts(columns, values)])

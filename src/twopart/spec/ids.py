@@ -1,10 +1,45 @@
-"""Find the fitted subjects among new rows, whose ids another file may hold as text or as numbers."""
+"""Ids: a column's, or those of the pairs `a:b`; and the fitted ones among new rows, as text or as numbers."""
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from twopart.errors import InputError
+from twopart.spec.columns import as_factor, distinct_values
 from twopart.spec.functions import level_name
+from twopart.spec.table import Table
+
+
+def id_columns(table: Table, name: str) -> list[str]:
+    """The column of that name, or else the two whose pairs it names. Some may be missing."""
+    splits = [[name[:at], name[at + 1 :]] for at, sign in enumerate(name) if sign == ":"]
+    return [name] if name in table or not splits else max(splits, key=lambda pair: sum(each in table for each in pair))
+
+
+def has_ids(table: Table, name: str | None) -> bool:
+    return name is not None and all(each in table for each in id_columns(table, name))
+
+
+def read_ids(table: Table, name: str) -> tuple[np.ndarray, pd.Index]:
+    """Each row's code (-1 for a gap), and the sorted ids. Those of pairs are text, such as `north:7`."""
+    if len(columns := id_columns(table, name)) == 2:
+        (first, left), (second, right) = (read_ids(table, each) for each in columns)
+        codes, pairs = pd.factorize(
+            np.where((first < 0) | (second < 0), np.nan, first * len(right) + second), sort=True
+        )
+        places = np.divmod(pairs.astype(np.int64), max(len(right), 1))
+        # Escaped, so that 1:2 with 3 is not 1 with 2:3.
+        left, right = (ids.map(lambda each: level_name(each).replace(":", r"\:")).astype(str) for ids in (left, right))
+        return codes, pd.Index(left[places[0]] + ":" + right[places[1]], name=name)
+    codes, ids = distinct_values(table[name], name)
+    if isinstance(ids, pd.CategoricalIndex):
+        ids = ids.astype(ids.categories.dtype)
+    if infer_dtype(ids) in ("string", "mixed", "mixed-integer"):
+        # A blank id is a gap, and 7 and "7" are one subject.
+        merged = as_factor(pd.Series(ids), name).codes
+        kept, first = np.unique(merged, return_index=True)
+        codes, ids = np.append(merged, -1)[codes], ids[first[kept >= 0]]
+    return codes.astype(np.int64, copy=False), ids.rename(name)
 
 
 def match_ids(known: pd.Index, wanted: pd.Index, column: str | None) -> np.ndarray:

@@ -29,11 +29,12 @@ from twopart.spec.factors import Evidence, check_finite, learn_factor, require_r
 from twopart.spec.formulas import Formula, refuse_ambiguous
 from twopart.spec.kinds import find_kinds
 from twopart.spec.lags import Times, check_lag, learn_lag, times_of
+from twopart.spec.nested_groups import with_nesting_written
 from twopart.spec.numbers import Numbers
-from twopart.spec.plan import Plan, make_plan
+from twopart.spec.plan import Plan, check_types, make_plan
 from twopart.spec.response import has_amount, largest_amount, read_response
 from twopart.spec.rounding.finding import find_rounding
-from twopart.spec.rows import Grouping, Rows, Selection, ShardedRows, no_rows_left, read_given, select_rows
+from twopart.spec.rows import Grouping, Rows, Selection, ShardedRows, means_by, no_rows_left, read_given, select_rows
 from twopart.spec.sharding import heading, tables_of
 from twopart.spec.shards import Shards
 from twopart.spec.specification import Arguments, Design, Specification, Traits, plain
@@ -59,12 +60,23 @@ def learn_sharded(
     `context` holds the caller's variables, of which a formula sees only the functions that it calls and the values
     of keyword arguments.
     """
+    check_types(arguments)
+    arguments = with_nesting_written(arguments, data)
     plan, table = _plan_for(arguments, traits), heading(data)
-    grouping = Grouping(plan.subject, plan.wave, arguments.weights, arguments.cluster)
+    grouping = Grouping(plan.subject, plan.wave, arguments.weights, arguments.cluster, plan.inner_people)
     roots = [parse(text) for text in (plan.response, *plan.predictors)]
+    if (person_is_open := plan.wave and arguments.subject is None) and lags(roots):
+        # Times never repeat within a person, so the larger level at which the lags work is the person.
+        refusals = []
+        for level in (plan.subject, plan.wave):
+            try:
+                return learn_sharded(replace(arguments, subject=level), data, traits=traits, context=context)
+            except InputError as refusal:
+                refusals.append(refusal)
+        raise refusals[-1]
     scope = ChainMap[str, Any]({"np": np}, context or {})  # type: ignore[arg-type]
     borrowed, columns = _resolve_names(roots, table, scope)
-    variables = tuple(dict.fromkeys([*columns, *filter(None, grouping)]))
+    variables = tuple(dict.fromkeys([*columns, *grouping.columns(table)]))
     table.require(variables)
     _check_terms(plan, roots)
 
@@ -75,10 +87,12 @@ def learn_sharded(
     learned: dict[str, dict[str, Any]] = {}
     for text, call in lags(roots).items():
         check_lag(call)
-        times = tables.derive(_times, call, kinds, plan.subject, Evaluator({}, 0, dict(learned), borrowed))
+        times = tables.derive(_times, call, kinds, grouping.person, Evaluator({}, 0, dict(learned), borrowed))
         learned[text] = learn_lag(call, times, settings)
     selections, n_given, missing = _select(tables, roots, kinds, grouping, Evaluator({}, 0, learned, borrowed))
     selections, subject_means = _learn_calls(roots, selections, settings)
+    if person_is_open:
+        selections.map(_require_one_mean, roots, plan)
     selections.map(lambda selection: require_row_wise(roots[0], selection.values))
     two_part = "occurrence" in plan.formulas
     y = selections.derive(read_response, plan.response, arguments, traits.positive, traits.counts)
@@ -122,6 +136,7 @@ def learn_sharded(
         subject_means=subject_means,
         counts=traits.counts,
         wave=plan.wave,
+        inner_people=plan.inner_people,
         context=borrowed,
     )
     return specification, ShardedRows(selections.derive(Selection.finish, y), n_given, missing)
@@ -156,6 +171,7 @@ def _plan_for(arguments: Arguments, traits: Traits) -> Plan:
             refuse_ambiguous(text)
     if traits.counts and not (np.isscalar(arguments.rounding) and arguments.rounding in ("auto", 0, 1)):
         raise InputError(f"family={arguments.family!r} takes counts as exact. Leave rounding out.")
+    _refuse_empty(plan, traits)
     if traits.scaled:
         return plan
     if plan.formulas["scale"] not in (Formula(None, ((),)), Formula(None, ())):
@@ -163,6 +179,17 @@ def _plan_for(arguments: Arguments, traits: Traits) -> Plan:
             f"family={arguments.family!r} has no scale to model. Leave the scale formula out, or use family='negbin'."
         )
     return replace(plan, formulas=plan.formulas | {"scale": Formula(None, ())})
+
+
+def _refuse_empty(plan: Plan, traits: Traits) -> None:
+    empty = [part for part, formula in plan.formulas.items() if not formula.terms and not formula.offsets]
+    if "occurrence" in empty:
+        raise InputError(
+            "The occurrence has no fixed term, which would hold the probability at a half. Give occurrence='~ 1' for "
+            "one probability, or occurrence=False for a one-part model."
+        )
+    if "scale" in empty and traits.scaled:
+        raise InputError("The scale has no fixed term, which would hold the variance at 1. Give scale='~ 1'.")
 
 
 def _resolve_names(roots: list[ast.expr], table: Table, scope: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -225,9 +252,21 @@ def _learn_calls(
     return selections, averages
 
 
+def _require_one_mean(selection: Selection, roots: list[ast.expr], plan: Plan) -> None:
+    for text, call in calls(roots).items():
+        if function_name(call) in SUBJECT_CALLS:
+            x, unit = selection.numbers(call.args[0], call), selection.unit
+            if np.abs(means_by(unit, x)[unit] - selection.values.columns[mean_column(call)]).max() > 1e-9 * np.ptp(x):
+                raise InputError(
+                    f"{text} depends on which level is the person, and the data do not show that. Give "
+                    f"subject={plan.subject!r} if each {plan.subject} is a person, or subject={plan.wave!r} if each "
+                    f"{plan.wave} is a person within a {plan.subject}."
+                )
+
+
 def _with_means(selection: Selection, name: str, means: np.ndarray) -> Selection:
     values = selection.values
-    return replace(selection, values=replace(values, columns=values.columns | {name: means[selection.subject]}))
+    return replace(selection, values=replace(values, columns=values.columns | {name: means[selection.person]}))
 
 
 def _with_state(selection: Selection, text: str, state: dict[str, Any]) -> Selection:

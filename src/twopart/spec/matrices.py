@@ -14,9 +14,10 @@ from twopart.spec.columns import read_column
 from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, label, lags, mean_column, names, parse
 from twopart.spec.factors import check_finite, level_codes, unseen_level
-from twopart.spec.ids import match_ids
+from twopart.spec.ids import has_ids, match_ids
 from twopart.spec.response import read_response
-from twopart.spec.rows import Grouping, Rows, Selection, select_rows
+from twopart.spec.rows import WAVE, Grouping, Rows, Selection, select_rows
+from twopart.spec.shards import first_rows
 from twopart.spec.specification import Product, Specification
 from twopart.spec.table import Table
 from twopart.spec.transforms import Expansion
@@ -66,29 +67,27 @@ def prepare(
 ) -> Rows:
     """New data as rows for `matrices`. Rows with gaps are dropped; `position` says which are left.
 
-    A subject's mean of x is, in this order: a column of the data named `subject_mean(x)`; its mean in the
-    `fitted` rows; with `need_response`, its mean in these rows; or else the fitted sample's average. A
-    column named as a lag, such as `lag(x, day)`, stands for that lag. Without `need_response`, `y` is NaN,
-    only lags need the subject column, and weights are read only if `weighted`. Gaps in the
-    expressions `complete_in` drop rows too.
+    A subject's mean of x is, in this order: a column of the data named `subject_mean(x)`; its mean in the `fitted`
+    rows; its mean in these rows; or for rows without ids the fitted sample's average. A column named as a lag, such as
+    `lag(x, day)`, stands for that lag. Without `need_response`, `y` is NaN, only lags need the subject column, and
+    weights are read only if `weighted`. Gaps in the expressions `complete_in` drop rows too.
     """
     table, predictors = Table(data), predictor_expressions(spec)
     roots = [parse(text) for text in [spec.response_expression] * need_response + [*predictors, *complete_in]]
     supplied = [name for name in spec.kinds if name not in spec.variables and name in table]
     needed = [name for name in names(roots, skip=supplied) if name in spec.kinds]
     lagging = any(text not in supplied for text in lags(roots, skip=supplied))
-    subject = spec.subject if need_response or lagging or spec.subject in table else None
-    table.require(needed if subject is None else [*needed, subject])
+    grouping = _grouping(spec, table, need_response, lagging, weighted)
+    table.require([*needed, *grouping.columns(table)])
 
     kinds = {name: spec.kinds[name] for name in (*needed, *supplied)}
     blank = Evaluator({}, 0, dict(spec.learned), _scope(spec, context))
-    sampling = (spec.arguments.weights, spec.arguments.cluster)[: 2 if need_response else int(weighted)]
-    wave = spec.wave if need_response or (subject is not None and spec.wave in table) else None
-    selection = select_rows(table, roots, kinds, Grouping(subject, wave, *sampling), blank)
+    selection = select_rows(table, roots, kinds, grouping, blank)
     for call in calls(roots, skip=supplied).values():
         if function_name(call) in SUBJECT_CALLS and mean_column(call) not in selection.values.columns:
-            means = _subject_means(spec, call, selection, need_response, fitted)
-            selection.values.columns[mean_column(call)] = means[selection.subject]
+            selection.values.columns[mean_column(call)] = _subject_means(spec, call, selection, fitted)[
+                selection.person
+            ]
     for text in predictors:
         check_finite(text, selection)
         if text in spec.codings:
@@ -111,15 +110,41 @@ def _scope(spec: Specification, context: Mapping[str, Any] | None) -> Mapping[st
     return ChainMap(spec.context, context or {})  # type: ignore[arg-type]
 
 
-def _subject_means(
-    spec: Specification, call: ast.Call, selection: Selection, own: bool, fitted: Rows | None
-) -> np.ndarray:
-    name, count = mean_column(call), len(selection.labels)
-    means = selection.subject_means(call) if own else np.full(count, spec.subject_means[name])
-    if fitted is not None and selection.subject_column is not None:
-        place = match_ids(fitted.labels, selection.labels, spec.subject)
-        means[place >= 0] = fitted.frame[name].to_numpy()[np.searchsorted(fitted.subject, place[place >= 0])]
+def _grouping(spec: Specification, table: Table, need_response: bool, lagging: bool, weighted: bool) -> Grouping:
+    """The levels that the rows need, or have anyway."""
+    weights, cluster = spec.arguments.weights, spec.arguments.cluster
+    if need_response:
+        return Grouping(spec.subject, spec.wave, weights, cluster, spec.inner_people)
+    weights = weights if weighted else None
+    if not lagging and not has_ids(table, spec.subject):
+        return Grouping(spec.wave if spec.inner_people and spec.wave in table else None, None, weights)
+    wave = spec.wave if spec.wave in table or (lagging and spec.inner_people) else None
+    return Grouping(spec.subject, wave, weights, None, spec.inner_people and wave is not None)
+
+
+def _subject_means(spec: Specification, call: ast.Call, selection: Selection, fitted: Rows | None) -> np.ndarray:
+    """For each person of the selection."""
+    name, table, person = mean_column(call), selection.table, selection.person
+    if selection.subject_column is None or not has_ids(table, spec.person):
+        return np.full(person.max(initial=-1) + 1, spec.subject_means[name])
+    # A fit leaves out the rows without a response, and the same rows must give the same means.
+    responses = [table[each].notna().to_numpy() for each in names([parse(spec.response_expression)]) if each in table]
+    means = selection.subject_means(call, np.all(responses, axis=0)[selection.position] if responses else None)
+    if fitted is not None and selection.subject_column == spec.subject:
+        place = match_ids(fitted.labels, selection.labels, spec.subject)[selection.subject]
+        if spec.inner_people:
+            place = fitted_units(spec, fitted, place, pd.Categorical(selection.roles[WAVE]))
+        place = place[first_rows(person)]
+        means[place >= 0] = fitted.frame[name].to_numpy()[first_rows(fitted.person)[place[place >= 0]]]
     return means
+
+
+def fitted_units(spec: Specification, fitted: Rows, subjects: np.ndarray, waves: pd.Categorical) -> np.ndarray:
+    """For rows with these fitted subjects' codes and these waves: their `fitted.unit`, or -1 for a new one."""
+    known, firsts = fitted.frame[WAVE].cat, first_rows(fitted.unit)
+    units = pd.MultiIndex.from_arrays([fitted.subject[firsts], known.codes.to_numpy()[firsts]])
+    codes = match_ids(known.categories, waves.categories, spec.wave)[waves.codes]
+    return units.get_indexer(pd.MultiIndex.from_arrays([subjects, codes]))
 
 
 def _check_levels(expression: str, levels: tuple[str, ...], selection: Selection) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -18,6 +18,7 @@ class Plan:
     subject: str | None
     formulas: dict[str, Formula]  # keyed like the designs
     wave: str | None = None
+    inner_people: bool = False
 
     @property
     def predictors(self) -> list[str]:
@@ -26,7 +27,7 @@ class Plan:
 
 
 def make_plan(arguments: Arguments) -> Plan:
-    _check_types(arguments)
+    check_types(arguments)
     amount = parse_formula(arguments.formula)
     if amount.response is None:
         raise InputError(f"The formula {arguments.formula!r} has no response. Write it as 'hours ~ age + (1 | id)'.")
@@ -34,14 +35,43 @@ def make_plan(arguments: Arguments) -> Plan:
     if isinstance(arguments.occurrence, str):
         formulas["occurrence"] = _one_sided("occurrence", arguments.occurrence)
     elif arguments.occurrence is not False:
-        intercepts = dict.fromkeys(Bar(((),), bar.group, wave=bar.wave) for bar in amount.bars if () in bar.terms)
-        formulas["occurrence"] = Formula(None, amount.terms, bars=tuple(intercepts))
+        formulas["occurrence"] = default_occurrence(amount, [bar for bar in amount.bars if () in bar.terms])
     formulas |= {"amount": amount, "scale": _one_sided("scale", arguments.scale)}
-    subject, wave = _levels(formulas, arguments.subject)
-    return Plan(amount.response, subject, formulas | _between(formulas, arguments.between), wave)
+    formulas = _with_pairs_as_one(formulas, arguments.subject)
+    subject, wave = _levels(formulas)
+    inner = (wave, f"{subject}:{wave}", f"{wave}:{subject}") if wave else ()
+    if subject and arguments.subject not in (None, subject, *inner, subject.partition(":")[2]):
+        levels = " and by ".join(map(repr, filter(None, (subject, wave))))
+        raise InputError(f"subject is {arguments.subject!r}, but the random effects are grouped by {levels}. Name one.")
+    if (inner_people := arguments.subject in inner) and arguments.between:
+        raise InputError(
+            f"between models the variance of the outer level, {subject}, and cannot model that of {wave}. Leave it out."
+        )
+    formulas |= _between(formulas, arguments.between)
+    return Plan(amount.response, subject or arguments.subject, formulas, wave, inner_people)
 
 
-def _check_types(arguments: Arguments) -> None:
+def default_occurrence(amount: Formula, bars: list[Bar]) -> Formula:
+    """The amount's fixed terms, and a random intercept at the level of each of these bars."""
+    intercepts = dict.fromkeys(Bar(((),), bar.group, wave=bar.wave) for bar in bars)
+    return Formula(None, amount.terms, bars=tuple(intercepts))
+
+
+def _with_pairs_as_one(formulas: dict[str, Formula], named: str | None) -> dict[str, Formula]:
+    """`(1 | a:b)` alone is one grouping, as in lme4; unless `a` is `named` as the subject that holds the pairs."""
+    bars = [bar for formula in formulas.values() for bar in formula.bars]
+    if not bars or any({bar.group, bar.wave} != {bars[0].group, bars[0].wave} for bar in bars):
+        return formulas
+    if bars[0].wave in (None, bars[0].group) or named == bars[0].group:
+        return formulas
+    pair = f"{bars[0].group}:{bars[0].wave}"
+    return {
+        part: replace(formula, bars=tuple(replace(bar, group=pair, wave=None) for bar in formula.bars))
+        for part, formula in formulas.items()
+    }
+
+
+def check_types(arguments: Arguments) -> None:
     between, upper = arguments.between, arguments.upper
     expectations = {
         "formula": (isinstance(arguments.formula, str), "text, such as 'hours ~ age + (1 | id)'"),
@@ -75,12 +105,12 @@ def _one_sided(name: str, text: str) -> Formula:
     return formula
 
 
-def _levels(formulas: dict[str, Formula], named: str | None) -> tuple[str | None, str | None]:
+def _levels(formulas: dict[str, Formula]) -> tuple[str | None, str | None]:
     """The column of subjects, and that of the waves within them."""
     bars = [bar for formula in formulas.values() for bar in formula.bars]
     groups = list(dict.fromkeys(bar.group for bar in sorted(bars, key=lambda bar: bool(bar.wave))))
     if not groups:
-        return named, None
+        return None, None
     # id:wave and wave:id are the same level.
     pairs = {frozenset((bar.group, bar.wave)) for bar in bars if bar.wave}
     crossed = {bar.group for bar in bars if not bar.wave} - {groups[0]}
@@ -88,12 +118,8 @@ def _levels(formulas: dict[str, Formula], named: str | None) -> tuple[str | None
         shown = dict.fromkeys(f"{bar.group}:{bar.wave}" if bar.wave else bar.group for bar in bars)
         raise InputError(
             f"The random effects are grouped by {' and '.join(map(repr, shown))}, but crossed random effects are not "
-            "supported. If one column is nested in the other, write (1 | id/wave) with the larger unit first. "
-            "Otherwise group by one column in all parts, and enter the other as a fixed factor."
-        )
-    if named not in (None, groups[0]):
-        raise InputError(
-            f"subject is {named!r}, but the random effects are grouped by {groups[0]!r}. Leave subject out."
+            "supported. If the labels of one start again in each of the other, write (1 | id/wave) with the larger "
+            "unit first. Otherwise group by one column in all parts, and enter the other as a fixed factor."
         )
     return groups[0], next((column for pair in pairs for column in pair - {groups[0]}), None)
 

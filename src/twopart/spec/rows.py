@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from twopart.errors import InputError
-from twopart.spec.columns import as_booleans, as_factor, distinct_values, kind_of, read_column
+from twopart.spec.columns import as_booleans, kind_of, read_column
 from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import inputs, lags
 from twopart.spec.functions import level_name
+from twopart.spec.ids import id_columns, read_ids
 from twopart.spec.lags import lagged
 from twopart.spec.shards import Local, Shards, first_rows
 from twopart.spec.table import Table
@@ -30,6 +30,19 @@ class Grouping(NamedTuple):
     wave: str | None = None
     weights: str | None = None
     cluster: str | None = None
+    inner_people: bool = False
+
+    @property
+    def person(self) -> str | None:
+        return f"{self.subject}:{self.wave}" if self.inner_people else self.subject
+
+    def columns(self, table: Table) -> list[str]:
+        named = filter(None, (self.subject, self.wave, self.weights, self.cluster))
+        return [column for name in named for column in id_columns(table, name)]
+
+
+def _units(subject: np.ndarray, waves: np.ndarray) -> np.ndarray:
+    return np.cumsum((np.diff(subject, prepend=-1) != 0) | (np.diff(waves, prepend=-1) != 0)) - 1
 
 
 @dataclass(frozen=True)
@@ -44,14 +57,17 @@ class Rows:
     index: pd.Index  # the user's own index labels
     n_given: int
     missing: dict[str, int]  # rows with a gap, by column or term
+    inner_people: bool = False  # see `Specification`
 
     @cached_property
     def unit(self) -> np.ndarray:
         """Nondecreasing codes of the rows that share all their effects: the waves if there are any, else subjects."""
-        if WAVE not in self.frame:
-            return self.subject
-        waves = self.frame[WAVE].cat.codes.to_numpy()
-        return np.cumsum((np.diff(self.subject, prepend=-1) != 0) | (np.diff(waves, prepend=-1) != 0)) - 1
+        return _units(self.subject, self.frame[WAVE].cat.codes.to_numpy()) if WAVE in self.frame else self.subject
+
+    @property
+    def person(self) -> np.ndarray:
+        """Nondecreasing codes of those who count once in an average, and whose rows follow each other in time."""
+        return self.unit if self.inner_people else self.subject
 
     @cached_property
     def first_rows(self) -> np.ndarray:
@@ -113,6 +129,16 @@ class Selection:
     position: np.ndarray
     gaps: dict[str, int]  # by column or term, even where there are none
     roles: dict[str, np.ndarray | pd.Categorical] = field(default_factory=dict)
+    inner_people: bool = False
+
+    @property
+    def unit(self) -> np.ndarray:
+        waves = self.roles.get(WAVE)
+        return _units(self.subject, waves.codes) if isinstance(waves, pd.Categorical) else self.subject
+
+    @property
+    def person(self) -> np.ndarray:
+        return self.unit if self.inner_people else self.subject
 
     def refuse(self, faulty: np.ndarray, message: Callable[[int, str], str]) -> None:
         """If any row is `faulty`, raise `message(the first, where it is)`, first in the user's order."""
@@ -137,18 +163,15 @@ class Selection:
         self.require_finite(ast.unparse(node), np.isfinite(values))
         return values
 
-    def subject_means(self, call: ast.Call) -> np.ndarray:
-        """Each subject's mean of the call's argument."""
-        x = self.numbers(call.args[0], call)
-        # Measured from the subject's first value, so that within(x) is exactly 0 where x is constant.
-        first = x[first_rows(self.subject)]
-        return first + np.bincount(self.subject, x - first[self.subject]) / np.bincount(self.subject)
+    def subject_means(self, call: ast.Call, counted: np.ndarray | None = None) -> np.ndarray:
+        """Each person's mean of the call's argument, over those of its rows that are `counted` if any are."""
+        return means_by(self.person, self.numbers(call.args[0], call), counted)
 
-    def weighted_sum(self, by_subject: np.ndarray) -> np.ndarray:
-        """The sum over subjects by their weights, then the sum of those weights."""
+    def weighted_sum(self, by_person: np.ndarray) -> np.ndarray:
+        """The sum over people by their weights, then the sum of those weights."""
         weights = np.asarray(self.roles.get(WEIGHT, np.ones(len(self.subject))))
-        weights = weights[first_rows(self.subject)]
-        return np.array([(weights * by_subject).sum(), weights.sum()])
+        weights = weights[first_rows(self.person)]
+        return np.array([(weights * by_person).sum(), weights.sum()])
 
     def finish(self, y: np.ndarray) -> Rows:
         frame = pd.DataFrame(self.values.columns | self.roles, index=pd.RangeIndex(len(y)), copy=False)
@@ -156,7 +179,16 @@ class Selection:
             frame[self.subject_column] = self.labels.take(self.subject)
         index = self.table.index[self.position]
         missing = {name: count for name, count in self.gaps.items() if count}
-        return Rows(frame, y, self.subject, self.labels, self.position, index, len(self.table), missing)
+        return Rows(
+            frame, y, self.subject, self.labels, self.position, index, len(self.table), missing, self.inner_people
+        )
+
+
+def means_by(groups: np.ndarray, x: np.ndarray, counted: np.ndarray | None = None) -> np.ndarray:
+    """For nondecreasing `groups`. Measured from each one's first value, so that a constant's mean is exactly that."""
+    first = x[first_rows(groups)]
+    weights = np.ones(len(x)) if counted is None else counted | (np.bincount(groups, counted) == 0)[groups]
+    return first + np.bincount(groups, weights * (x - first[groups])) / np.bincount(groups, weights)
 
 
 def read_given(
@@ -179,7 +211,9 @@ def select_rows(
 
     `blank` brings the context and what has been learned. A lag already in `kinds` is taken as given.
     """
-    given, codes, labels = read_given(table, roots, kinds, grouping.subject, blank)
+    given, codes, labels = read_given(table, roots, kinds, grouping.person, blank)
+    if grouping.inner_people:
+        codes, labels = _subjects(table, grouping.subject)
     columns, subject = given.columns, grouping.subject
     roles, role_gaps = _roles(table, grouping)
     needed = [name for name in inputs(roots) if name in columns]
@@ -200,8 +234,9 @@ def select_rows(
             values.columns[name] = column if used.all() else column.set_categories(column.categories[used])
         elif kinds.get(name) == "boolean":
             values.columns[name] = as_booleans(column)
-    selection = Selection(table, values, subject, np.cumsum(starts) - 1, labels[codes[starts]], position, missing)
-    selection.roles.update({role: column[position] for role, column in roles.items()})
+    roles = {role: column[position] for role, column in roles.items()}
+    ids = np.cumsum(starts) - 1, labels[codes[starts]]
+    selection = Selection(table, values, subject, *ids, position, missing, roles, grouping.inner_people)
     _check_roles(selection, grouping)
     for name in needed:
         if kind_of(values.columns[name]) == "number":
@@ -220,7 +255,7 @@ def _roles(
     table: Table, grouping: Grouping
 ) -> tuple[dict[str, np.ndarray | pd.Categorical], list[tuple[str, np.ndarray]]]:
     """The waves, weights and clusters of all given rows, and the rows that lack one."""
-    table.require(list(filter(None, grouping)))
+    table.require(grouping.columns(table))
     roles: dict[str, np.ndarray | pd.Categorical] = {}
     gaps = []
     for role, name in ((WAVE, grouping.wave), (CLUSTER, grouping.cluster)):
@@ -281,13 +316,4 @@ def _subjects(table: Table, name: str | None) -> tuple[np.ndarray, pd.Index]:
     """Each given row's subject code (-1 for a gap), and the sorted ids."""
     if name is None:
         return np.arange(len(table)), pd.RangeIndex(len(table))
-    series = table[name]
-    codes, ids = distinct_values(series, name)
-    if isinstance(ids, pd.CategoricalIndex):
-        ids = ids.astype(ids.categories.dtype)
-    if infer_dtype(ids) in ("string", "mixed", "mixed-integer"):
-        # A blank id is a gap, and 7 and "7" are one subject.
-        merged = as_factor(pd.Series(ids), name).codes
-        kept, first = np.unique(merged, return_index=True)
-        codes, ids = np.append(merged, -1)[codes], ids[first[kept >= 0]]
-    return codes.astype(np.int64, copy=False), ids.rename(name)
+    return read_ids(table, name)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from twopart.errors import InputError
-from twopart.spec.columns import distinct_values
 from twopart.spec.functions import level_name
+from twopart.spec.ids import read_ids
 from twopart.spec.shards import Local, Shards
 from twopart.spec.table import Table, is_dask_frame
 
@@ -79,7 +79,7 @@ def _marked(
     marked = _with_levels(partition, levels).reset_index(drop=True)
     marked[_POSITION] = np.arange(len(marked)) + (starts[partition_info["number"]] if partition_info else 0)
     if subject is not None:
-        codes, ids = distinct_values(partition[subject], subject)
+        codes, ids = read_ids(Table(partition), subject)
         names = np.array([*map(level_name, ids), ""], dtype=object)
         marked[_KEY] = pd.util.hash_array(names, categorize=False)[codes]
     return marked

@@ -101,11 +101,18 @@ class Specification:
     subject_means: dict[str, float]  # the average over subjects, by derived column
     counts: bool = False  # the response is a whole number
     wave: str | None = None  # the column of the inner level
+    # The inner level is the person, as with people in clinics. `subject` still names the independent, outer level.
+    inner_people: bool = False
     context: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def two_part(self) -> bool:
         return "occurrence" in self.designs
+
+    @property
+    def person(self) -> str | None:
+        """The column that tells apart those who count once in an average."""
+        return self.wave if self.inner_people else self.subject
 
     @property
     def sampling_design(self) -> str:

@@ -94,7 +94,9 @@ def power(
         for at, design in enumerate(grid)
     ]
     failures = count_failures(failure for found in results for failure in dict.fromkeys(found))
-    return Study(truth, tests, alpha, simulations, runner.seed, pd.DataFrame(lines), failures, _notes(rows, grid))
+    spec, notes = truth.spec, _notes(rows, grid)
+    notes += (f"subjects counts each {spec.subject}, which comes with all its people.",) * spec.inner_people
+    return Study(truth, tests, alpha, simulations, runner.seed, pd.DataFrame(lines), failures, notes)
 
 
 def _p_values(

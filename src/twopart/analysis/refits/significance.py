@@ -73,4 +73,5 @@ def _without_effect(spec: Specification, effect: int) -> Specification:
         designs={name: design for name, design in spec.designs.items() if name not in between},
         effects=effects,
         wave=spec.wave if any(each.inner for each in effects) else None,
+        inner_people=spec.inner_people and any(each.inner for each in effects),
     )

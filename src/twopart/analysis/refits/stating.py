@@ -17,10 +17,11 @@ from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Status
 from twopart.estimation.loglike import read_values
 from twopart.estimation.specifying import specify
-from twopart.spec.columns import distinct_values
 from twopart.spec.expressions import column_name, names, parse
+from twopart.spec.ids import read_ids
 from twopart.spec.layout import Layout
-from twopart.spec.plan import make_plan
+from twopart.spec.nested_groups import with_nesting_written
+from twopart.spec.plan import check_types, make_plan
 from twopart.spec.rounding import Rounding
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Arguments, Specification
@@ -53,13 +54,15 @@ def specify_without_response(
     if unknown := [name for name in options if name not in {item.name for item in fields(Arguments)}]:
         raise InputError(f"Neither power nor Model has an argument {listed(unknown)}.")
     arguments = Arguments(formula, **options)
+    check_types(arguments)
+    arguments = with_nesting_written(arguments, data)
     plan, table, step = make_plan(arguments), Table(data), _step(arguments)
     if not isinstance(response := parse(plan.response), ast.Name):
         raise InputError(f"Without a pilot, the response must be a plain name, not {plan.response}.")
     roles = filter(None, [plan.wave, arguments.weights, arguments.cluster])
     used = [*(name for name in names(map(parse, plan.predictors)) if name in table), *roles]
     frame = pd.DataFrame({name: table[name].array for name in used}, index=pd.RangeIndex(len(table)))
-    codes = np.arange(len(table)) if plan.subject is None else distinct_values(table[plan.subject], plan.subject)[0]
+    codes = np.arange(len(table)) if plan.subject is None else read_ids(table, plan.subject)[0]
 
     # Learning refuses a response without zeros or without variety, so the subjects come twice: with a stand-in
     # amount on every row, and then with none.

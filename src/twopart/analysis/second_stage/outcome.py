@@ -10,10 +10,9 @@ import pandas as pd
 
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.spec.columns import distinct_values
 from twopart.spec.expressions import function_name, names, parse, quote, walk
 from twopart.spec.formulas import parse_formula
-from twopart.spec.ids import match_ids
+from twopart.spec.ids import match_ids, read_ids
 from twopart.spec.layout import LOG_ZERO, effect_name
 from twopart.spec.learning import learn
 from twopart.spec.matrices import matrices
@@ -53,6 +52,11 @@ class Outcome:
 def read_outcome(first: Estimate, rows: Rows, text: Any, data: Any, context: Mapping[str, Any]) -> Outcome:
     if all(effect.inner for effect in first.spec.effects):
         raise InputError("The model has no subject effects to predict from. Add (1 | id) to one of its formulas.")
+    if first.spec.inner_people:
+        raise InputError(
+            f"The second stage takes the effects of the outer level, {first.spec.subject}. For those of each "
+            f"{first.spec.wave}, fit (1 | {first.spec.subject}:{first.spec.wave}) with cluster={first.spec.subject!r}."
+        )
     formula = parse_formula(text) if isinstance(text, str) else None
     if formula is None or formula.response is None or formula.bars:
         raise InputError(
@@ -109,7 +113,7 @@ def _check_polynomial(expression: str, effects: dict[str, int]) -> None:
 
 def _by_subject(table: Table, columns: list[str], subject: str, rows: Rows) -> tuple[pd.DataFrame, int]:
     """A row for each subject of the first stage that the data have, under its id; and how many others they have."""
-    given, ids = distinct_values(table[subject], subject)
+    given, ids = read_ids(table, subject)
     known = match_ids(rows.labels, ids, subject)
     if not (known >= 0).any():
         raise InputError(f"No {subject} in the data is one that the model was fitted to. Check that column.")
