@@ -53,6 +53,14 @@ def test_each_contrast_has_the_degrees_of_freedom_of_its_own_subjects(treated):
         np.testing.assert_allclose(frame[ends].iloc[0], found.loc["treated", ends], rtol=1e-3)
 
 
+@pytest.mark.parametrize("sites", [12, 40])
+def test_many_small_levels_each_have_their_own_degrees_of_freedom(sites):
+    data = broken.diary("", 6 * sites, 6).assign(site=lambda d: d.id % sites)
+    found = table(tp.Model("y ~ C(site) + (1 | id)", data).fit()).df["amount"]
+    # Two samples of six have ten.
+    assert found.iloc[1:].between(7, 13).all()
+
+
 def test_tests_and_intervals_agree():
     fit = tp.Model(FORMULA, diary().query("id < 30")).fit()
     row = table(fit).loc["amount", "group"]
@@ -116,6 +124,17 @@ def test_large_data_get_the_same_errors_without_keeping_every_subjects_informati
     found = table(model.fit())
     np.testing.assert_allclose(found.std_error, kept.std_error, rtol=0.005)
     np.testing.assert_allclose(found.df, kept.df, rtol=0.05)
+
+
+def test_with_many_parameters_the_leading_directions_serve(monkeypatch):
+    data = broken.diary("omitted scale", 300, 6).assign(site=lambda d: np.minimum(d.id**2 // 1000, 79))
+    model = tp.Model("y ~ day + C(site) + (1 | id)", data, occurrence="~ day + (1 | id)")
+    sketched = table(model.fit())
+    monkeypatch.setattr(clusters, "_MANY_AXES", 500)
+    exact = table(model.fit())
+    np.testing.assert_allclose(sketched.std_error, exact.std_error, rtol=0.01)
+    np.testing.assert_allclose(sketched.df, exact.df, rtol=0.05, atol=0.25)
+    assert exact.df["amount", "C(site)[T.70]"] < 3 < 100 < exact.df["amount", "day"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -23,6 +23,7 @@ Weights = Mapping[tuple[str, str], float]
 # Skewed data make estimates nearly collinear, and then stray far along the narrowest direction. For a joint test's
 # p-value, no direction's error is under this share of the model's.
 _LEAST_INFLATION = 0.85
+_DF_FOR_EACH = 4
 
 _WHY_NOT = {
     Status.ALIASED: "other columns determine its column",
@@ -87,14 +88,14 @@ def _joint_test(errors: Errors, estimates: np.ndarray, contrasts: np.ndarray, df
         scores, basis = estimates / lengths @ turn[:, :df] / sizes[:df], basis[:df]
         turn, inflations, _ = np.linalg.svd(basis @ errors.spread, full_matrices=False)
         own_df, invertible = joint_df(errors, basis), inflations[-1] > 1e-7 * inflations[0]
-        if errors.kind == "robust" and df > 1 and not (invertible and own_df >= 2 * df):
-            # Too few clusters inform these hypotheses to invert their covariance.
-            correction = Correction.of(errors, basis, df)
-            return float(scores @ scores / correction.factor), correction.tail(scores @ scores)
+        chi2 = float(np.sum((scores @ turn / inflations) ** 2)) if invertible else math.nan
+        if errors.kind == "robust" and df > 1 and not (invertible and own_df >= _DF_FOR_EACH * df):
+            # Too few clusters inform these hypotheses to rely on the inverse of their covariance.
+            correction, own = Correction.of(errors, basis, df), float(scores @ scores)
+            return chi2 if invertible else own / correction.factor, correction.tail(own)
         if invertible:
             least = _LEAST_INFLATION * min(inflations[0], 1.0) * (errors.kind == "robust")
-            chi2, guarded = (float(np.sum((scores @ turn / np.maximum(inflations, each)) ** 2)) for each in (0, least))
-            return chi2, hotelling_tail(guarded, df, own_df)
+            return chi2, hotelling_tail(float(np.sum((scores @ turn / np.maximum(inflations, least)) ** 2)), df, own_df)
     raise InputError(
         f"The errors of these {df} hypotheses are not independent enough to test them. Test fewer at once."
     )

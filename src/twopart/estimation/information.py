@@ -13,7 +13,8 @@ _WEAK = 100 * FLAT
 # Steps, in standard errors and at most in the coordinates' own units.
 SHORT_STEP, LONGEST_SHORT_STEP = 2e-3, 2e-4
 WIDE_STEP, LONGEST_WIDE_STEP = 0.3, 1e-2
-_MOST_SCORES_KEPT = 8_000_000
+# Among more subjects, so few have a notable share of the information that it is cheaper to find those.
+_MOST_SCORES_KEPT, _MOST_SUBJECTS_KEPT = 8_000_000, 3000
 
 
 def information_of(
@@ -36,7 +37,7 @@ def information_by_subject(
     The same differences give both, so robust errors cost no more passes over the data.
     """
     count = 2 * len(position.x) if likelihood.spec.rounding.steps else len(position.x) + 1
-    if count * likelihood.subjects * len(parameters) > _MOST_SCORES_KEPT:
+    if count * likelihood.subjects * len(parameters) > _MOST_SCORES_KEPT or likelihood.subjects > _MOST_SUBJECTS_KEPT:
         return information_of(likelihood, parameters, objective, position), None
     steps: list[np.ndarray] = []
     scores = np.empty((likelihood.subjects, count, len(parameters)))

@@ -33,8 +33,11 @@ class Shares(Protocol):
     def probes(self) -> np.ndarray:
         """A row for each subject. The norm of a sum of rows is about that of their information, or more."""
 
-    def information(self, span: slice, groups: np.ndarray) -> np.ndarray:
-        """(groups, axes, axes) for a run of axes. `groups` numbers the wanted subjects' from 0, and the rest −1."""
+    def information(self, span: slice, groups: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """(groups, directions, axes): for a run of axes, the information times each row of `directions`.
+
+        `groups` numbers the wanted subjects' groups from 0, and is −1 for the other subjects.
+        """
 
 
 def sum_by(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -60,8 +63,8 @@ class _Known:
     def probes(self) -> np.ndarray:
         return np.linalg.norm(self.own_information, axis=(1, 2))[:, None]
 
-    def information(self, span: slice, groups: np.ndarray) -> np.ndarray:
-        return sum_by(groups[groups >= 0], self.own_information[groups >= 0])
+    def information(self, span: slice, groups: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        return directions @ sum_by(groups[groups >= 0], self.own_information[groups >= 0])
 
 
 def known_shares(
@@ -97,31 +100,26 @@ class _Differenced:
         return self._scores_at(self.rule, 0.0, np.arange(self.piece.block.subjects)) @ self.moves.T
 
     def probes(self) -> np.ndarray:
-        count = len(self.moves)
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, count))
-        changes = self._changes(
-            signs @ self.moves, np.full(_PROBES, np.linalg.norm(self.sizes)), np.arange(self.piece.block.subjects)
-        )
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_PROBES, len(self.moves)))
+        changes = self._changes(signs, np.arange(self.piece.block.subjects))
         # Doubled, since a few random directions can understate a matrix's size.
         return changes.reshape(len(changes), -1) * 2 / np.sqrt(_PROBES)
 
-    def information(self, span: slice, groups: np.ndarray) -> np.ndarray:
-        return self._changes(self.moves, self.sizes, np.flatnonzero(groups >= 0), groups[groups >= 0])
+    def information(self, span: slice, groups: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        return self._changes(directions, np.flatnonzero(groups >= 0), groups[groups >= 0])
 
     def _scores_at(self, rule: Rule, step: np.ndarray | float, subjects: np.ndarray) -> np.ndarray:
         return self.piece.scores(rule, self.parameters + step, self.mean_weight, subjects)
 
-    def _changes(
-        self, moves: np.ndarray, sizes: np.ndarray, subjects: np.ndarray, groups: np.ndarray | None = None
-    ) -> np.ndarray:
-        """(subjects or groups, moves, axes): how fast the scores fall. The steps are those of `information`."""
+    def _changes(self, directions: np.ndarray, subjects: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+        """(subjects or groups, directions, axes): how fast the scores fall. The steps are those of `information`."""
+        moves, sizes = directions @ self.moves, np.linalg.norm(directions * self.sizes, axis=1)
         usual, longest = (WIDE_STEP, LONGEST_WIDE_STEP) if self.wide else (SHORT_STEP, LONGEST_SHORT_STEP)
         rule = self.rule if self.wide else self.piece.started_at(self.rule, self.parameters, 1)
         here = None if self.wide else self._scores_at(rule, 0.0, subjects)
         found = np.empty((len(subjects) if groups is None else groups.max() + 1, len(moves), len(self.moves)))
-        for number, (move, length) in enumerate(
-            zip(moves, usual / np.maximum(1, sizes * usual / longest), strict=True)
-        ):
+        lengths = 1 / np.maximum(np.linalg.norm(directions, axis=1) / usual, sizes / longest)
+        for number, (move, length) in enumerate(zip(moves, lengths, strict=True)):
             behind = self._scores_at(rule, -length * move, subjects) if here is None else here
             change = (behind - self._scores_at(rule, length * move, subjects)) / (length * (1 + self.wide))
             found[:, number] = (change if groups is None else sum_by(groups, change)) @ self.moves.T

@@ -11,7 +11,7 @@ import numpy as np
 class Leverage:
     """How unevenly clusters share the information along a run of axes. It holds sums over them, and none's own.
 
-    With v a cluster's share of a contrast c's variance, Σv is c′ total c, and Σv² is c′ rest c plus the sum of
+    With v a cluster's share of a contrast c's variance, Σv is c′ total c, and Σv² is c′c × c′ rest c plus the sum of
     (c′ B c)² over the components B.
     """
 

@@ -14,7 +14,8 @@ NOTABLE_SHARE = 0.015
 _NUMBERS_AT_ONCE = 12_000_000
 _KEYS_IN_A_SHARD = 2**32
 # With more axes than this, a cluster's information is taken to lie in its leading directions.
-_MANY_AXES, _LEADING = 64, 32
+_MANY_AXES, _LEADING = 64, 16
+_NOISE = 1e-3  # of differences, as a share of the largest eigenvalue
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,17 @@ class Clusters:
     def directions(self, notable: pd.Index, span: slice) -> Iterator[Directions]:
         """For a run of axes, and a few clusters at a time."""
         size = span.stop - span.start
-        most = max(_NUMBERS_AT_ONCE // max(size, 1) ** 2, 1)
+        probes = np.eye(size) if size <= _MANY_AXES else np.random.default_rng(0).normal(size=(2 * _LEADING, size))
+        most = max(_NUMBERS_AT_ONCE // max(probes.size, 1), 1)
         for start in range(0, len(notable) if size else 0, most):
             keys = notable[start : start + most]
-            information = np.zeros((len(keys), size, size))
-            for places, matrices in self.shares.map(_information, self._numbers, keys, span):
-                information[places] += matrices
-            information += information.swapaxes(1, 2)
-            information /= 2
-            kept = np.flatnonzero(np.linalg.norm(information, axis=(1, 2)) > NOTABLE_SHARE)
-            if len(kept):
-                yield Directions(start + kept, *_decomposed(information[kept]))
+            products = np.zeros((len(keys), *probes.shape))
+            for places, found in self.shares.map(_information, self._numbers, keys, span, probes):
+                products[places] += found
+            # Random probes have a squared length of about `size` each.
+            norms = np.linalg.norm(products, axis=(1, 2)) * np.sqrt(size) / np.linalg.norm(probes)
+            if len(kept := np.flatnonzero(norms > NOTABLE_SHARE)):
+                yield Directions(start + kept, *_decomposed(products[kept], probes))
 
 
 def _keys(shares: Shares, number: int | None) -> pd.Index:
@@ -107,20 +108,29 @@ def _shards_tally(shares: Shares, number: int, probed: bool) -> Tally:
     return _tally([_sums(shares, number, probed)])
 
 
-def _information(shares: Shares, number: int | None, keys: pd.Index, span: slice) -> tuple[np.ndarray, np.ndarray]:
-    """The places among `keys` of the clusters that have subjects here, and the information of those subjects."""
+def _information(
+    shares: Shares, number: int | None, keys: pd.Index, span: slice, probes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The places among `keys` of the clusters that have subjects here, and those subjects' information times `probes`."""
     places = keys.get_indexer(_keys(shares, number))
     present = np.unique(places[places >= 0])
     if not len(present):
         return present, np.zeros((0, 1, 1))
-    return present, shares.information(span, np.where(places < 0, -1, np.searchsorted(present, places)))
+    return present, shares.information(span, np.where(places < 0, -1, np.searchsorted(present, places)), probes)
 
 
-def _decomposed(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    size = information.shape[1]
-    if size <= _MANY_AXES:
-        return np.linalg.eigh(information)
-    sketch = information @ (information @ np.random.default_rng(0).normal(size=(size, _LEADING)))
-    basis = np.asarray(np.linalg.qr(sketch)[0])
-    shares, turn = np.linalg.eigh(basis.swapaxes(1, 2) @ information @ basis)
+def _symmetric(matrices: np.ndarray) -> np.ndarray:
+    return (matrices + matrices.swapaxes(1, 2)) / 2
+
+
+def _decomposed(products: np.ndarray, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From all axes, exactly; or else by Nyström's approximation, cut to the leading directions to be stable."""
+    if len(probes) == probes.shape[1]:
+        return np.linalg.eigh(_symmetric(products))
+    spectrum, turn = np.linalg.eigh(_symmetric(products @ probes.T))
+    leading = np.argsort(-np.abs(spectrum), axis=1)[:, :_LEADING]
+    spectrum, turn = np.take_along_axis(spectrum, leading, 1), np.take_along_axis(turn, leading[:, None], 2)
+    inverse = (np.abs(spectrum) > _NOISE * np.abs(spectrum[:, :1])) / np.where(spectrum == 0, 1.0, spectrum)
+    basis, triangle = np.linalg.qr(products.swapaxes(1, 2) @ turn)
+    shares, turn = np.linalg.eigh((triangle * inverse[:, None]) @ triangle.swapaxes(1, 2))
     return shares, basis @ turn

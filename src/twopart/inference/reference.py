@@ -69,7 +69,8 @@ def _shares(leverage: Leverage, contrasts: np.ndarray) -> np.ndarray:
     matrices = np.concatenate([[leverage.total, leverage.rest], leverage.components])
     for start in range(0, len(contrasts), _CONTRASTS_AT_ONCE):
         some = contrasts[start : start + _CONTRASTS_AT_ONCE]
-        total, rest, *_ = forms = np.einsum("rca,ca->rc", some @ matrices, some)
+        forms = np.einsum("rca,ca->rc", some @ matrices, some)
+        total, rest = forms[0], forms[1] * (some**2).sum(axis=1)
         found[:, start : start + len(some)] = total, np.sqrt(np.maximum(rest + (forms[2:] ** 2).sum(axis=0), 0.0))
     return found
 

@@ -128,7 +128,7 @@ class _Sums:
         self._squared_shares += float((np.einsum("gcd,gd->gc", squares, sizes) ** 2).sum())
         self.largest = np.maximum(self.largest, np.einsum("gcd,gd->gc", squares, found.shares).max(axis=0))
         self._count += len(sizes)
-        if self._most:
+        if vectors.shape[1] == vectors.shape[2]:  # with many axes, whole matrices would be too large
             matrices = (vectors * sizes[:, None]) @ vectors.swapaxes(1, 2)
             self._components = _leading(np.vstack([self._components, matrices.reshape(len(sizes), -1)]), self._most)
 

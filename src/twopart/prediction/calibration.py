@@ -126,10 +126,11 @@ class _Shares:
         traces = ((self._roots(stage) ** 2).sum(axis=1) for stage in self.stages)
         return np.column_stack([np.bincount(self.cells.subject, each) for each in traces])
 
-    def information(self, span: slice, groups: np.ndarray) -> np.ndarray:
+    def information(self, span: slice, groups: np.ndarray, directions: np.ndarray) -> np.ndarray:
         groups = groups[self.cells.subject]
         roots = self._roots(self.stages[self.spans.index(span)])[np.argsort(groups, kind="stable")]
-        return np.array([each.T @ each for each in np.split(roots, np.cumsum(np.bincount(groups + 1))[:-1])[1:]])
+        by_group = np.split(roots, np.cumsum(np.bincount(groups + 1))[:-1])[1:]
+        return np.array([directions @ each.T @ each for each in by_group])
 
 
 @np.errstate(all="ignore")
