@@ -73,8 +73,8 @@ def pull_in_words(estimate: Estimate, pull: Pull, ids: bool) -> list[str]:
     (part, term), subject = pull.parameter, estimate.spec.subject
     who = f"one {'subject' if subject else 'row'}" + f" ({subject or 'row'} {pull.subject})" * (ids and pull.is_large)
     text = f"Largest influence: without {who}, {term} ({part}) moves by {pull.in_errors:.1f} standard errors"
-    if not pull.is_large:
-        return _indented(f"{text}.")
+    if not pull.is_off:
+        return _indented(f"{text}." + " That is common for a variance that is known only roughly." * pull.is_large)
     own = f", which is {pull.in_model_errors:.1f} of the model's own" * (pull.in_errors <= 1)
     return _indented(f"{text}{own}. Look at its rows, and report the fit without it too. influence() has them all.")
 

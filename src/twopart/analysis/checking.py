@@ -76,7 +76,7 @@ def check(estimate: Estimate, rows: Rows, time: Any, by: Any, level: float, seed
             *means.loc[missed.nlargest(1).index, ["observed", "model", "low", "high"]].iloc[0],
             False,
         )
-    if (pull := largest_pull(estimate, rows)).is_large:
+    if (pull := largest_pull(estimate, rows)).is_off:
         found["influence"] = (pull.in_errors, 0.0, 0.0, 1.0, False)
     frame = pd.DataFrame(found.values(), pd.Index(found, name="check"), ["observed", "predicted", "low", "high", "ok"])
     details = {

@@ -11,8 +11,9 @@ from twopart.estimation.estimate import Estimate, Maximum, Status, covariance_ro
 from twopart.inference.errors import fit
 from twopart.inference.influence import deletion_moves
 from twopart.spec.rows import Rows
+from twopart.spec.specification import PARTS
 
-# One step is rough where it is long, so the few subjects beyond this many standard errors get a fit without them.
+# One step is rough where it is long, so the few who move a coefficient by this many errors get a fit without them.
 _WORTH_A_REFIT, _MOST_REFITS = 0.5, 3
 # A subject that pulls hard also widens the robust error. Past this many of the model's own, half of that is enough.
 _MANY_MODEL_ERRORS = 2.0
@@ -28,6 +29,11 @@ class Pull:
     @property
     def is_large(self) -> bool:
         return self.in_errors > 1 or (self.in_errors > 0.5 and self.in_model_errors > _MANY_MODEL_ERRORS)
+
+    @property
+    def is_off(self) -> bool:
+        """Even under a true model, single subjects often move a vague variance that far."""
+        return self.is_large and self.parameter[0] in PARTS
 
 
 def _model_axes(estimate: Estimate, rows: Rows) -> np.ndarray:
@@ -48,7 +54,8 @@ def _moves(estimate: Estimate, rows: Rows, axes: np.ndarray) -> np.ndarray:
     if not isinstance(estimate, Maximum):
         return moves
     units = np.minimum(_errors(estimate), _MANY_MODEL_ERRORS * np.linalg.norm(axes, axis=1))
-    largest = np.nan_to_num(np.abs(moves) / units).max(axis=1)
+    coefficients = [part in PARTS for part, _ in estimate.layout.names]
+    largest = np.nan_to_num(np.abs(moves) / units)[:, coefficients].max(axis=1, initial=0.0)
     for subject in np.argsort(-largest, kind="stable")[: min((largest > _WORTH_A_REFIT).sum(), _MOST_REFITS)]:
         without = refit(estimate.spec, split(rows, np.arange(len(moves)) == subject)[0])
         if not isinstance(without, Failure):
@@ -70,4 +77,4 @@ def largest_pull(estimate: Estimate, rows: Rows) -> Pull:
     labels = rows.labels if estimate.spec.subject else rows.index[rows.first_rows]
     sizes = np.nan_to_num(moves.max(axis=0) / np.array([_errors(estimate), np.linalg.norm(axes, axis=1)]))
     pulls = map(Pull, labels[moves.argmax(axis=0)], estimate.layout.names, *sizes.tolist())
-    return max(pulls, key=lambda pull: (pull.is_large, pull.in_errors))
+    return max(pulls, key=lambda pull: (pull.is_off, pull.is_large, pull.in_errors))
