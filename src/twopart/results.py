@@ -214,15 +214,15 @@ class Result(Generic[E]):
 
         return contrast(self._estimate, weights, level=level)
 
-    def plot(self, kind: str = "coefficients", **options: Any) -> "Figure":
-        """A matplotlib figure. `docs/plots.md` lists each kind's options.
+    def plot(self, kind: str = "coefficients", *first: Any, **options: Any) -> "Figure":
+        """A matplotlib figure. `docs/plots.md` lists each kind's options, which may also be given in order.
 
         The kinds are `"data"`, `"coefficients"`, `"effect"`, `"means"`, `"subjects"`, `"residuals"` and `"simulated"`,
         and for a posterior `"trace"` and `"autocorrelation"`.
         """
         from twopart.output.plots import plot
 
-        return plot(self._calibrated(kind in ("effect", "means")), self._rows, kind, options)
+        return plot(self._calibrated(kind in ("effect", "means")), self._rows, kind, options, first)
 
     def report(self, path: str | PathLike[str], *, title: str = "", level: float = 0.95, time: Any = None) -> None:
         """Write one HTML file of methods, tables, plots and checks, without rows or ids. `time` is as in `check`."""

@@ -81,7 +81,7 @@ def test_the_generalised_gamma_nests_two_families(family, c):
 def test_poisson_is_on_the_boundary_of_the_negative_binomial():
     data = simulated(POISSON, 150, seed=0)
     poisson, negbin = (POISSON.model(data, family=name).fit() for name in ("poisson", "negbin"))
-    assert tp.compare(poisson, negbin)["note"].iloc[1] == "boundary: 0.5 χ²(0) + 0.5 χ²(1)"
+    assert tp.compare(poisson, negbin)["note"].iloc[1] == "boundary: 0.5 chi²(0) + 0.5 chi²(1)"
 
 
 @pytest.mark.parametrize("scale", ["~ 1", "~ day", "~ 1 + (1 | id)"])

@@ -138,7 +138,8 @@ def variance_components(estimate: Estimate, fitted: Rows | None, at: At, level: 
             found.columns(), np.concatenate([vanished, vanished, vanished[pairs].any(axis=0), stuck])
         )
         missing = np.concatenate([unknown, unknown, unknown[pairs].any(axis=0), np.isnan(estimate.shown[positions])])
-        tables.append(table(setting, keys, {name: np.where(missing, np.nan, each) for name, each in columns.items()}))
+        figures = {name: np.where(missing, np.nan, each) for name, each in columns.items()}
+        tables.append(table(setting, keys[[]], {**keys, **figures}))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -172,5 +173,6 @@ def icc(estimate: Estimate, fitted: Rows | None, at: At, level: float) -> pd.Dat
         found = _summarise(estimate, batches, partial(shares, batches), level, LOGIT)
         missing = (_unknown_effects(batches) @ batches[0][0].membership)[parts] > 0
         columns = _flag_boundaries(found.columns(), found.estimate < _VANISHED)
-        tables.append(table(setting, keys, {name: np.where(missing, np.nan, each) for name, each in columns.items()}))
+        figures = {name: np.where(missing, np.nan, each) for name, each in columns.items()}
+        tables.append(table(setting, keys[[]], {**keys, **figures}))
     return pd.concat(tables, ignore_index=True)

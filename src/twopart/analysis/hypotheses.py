@@ -41,7 +41,7 @@ class WaldTest:
 
     def __str__(self) -> str:
         tested = listed([f"{part} {term}" for part, term in self.parameters], 30)
-        return f"Wald test of {tested}: χ²({self.df}) = {self.chi2:.2f}, p = {self.p_value:.3g}"
+        return f"Wald test of {tested}: chi²({self.df}) = {self.chi2:.2f}, p = {self.p_value:.3g}"
 
 
 def wald_test(

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
+import pandas as pd
+
 from twopart.errors import InputError
 from twopart.spec.expressions import label, names, parse
 from twopart.spec.formulas import parse_formula
@@ -67,3 +69,8 @@ def _mentions(layout: Layout, part: str, term: str) -> set[str]:
     terms = parse_formula(layout.spec.designs[part].formula).terms
     expressions = next((each for each in terms if ":".join(map(label, each)) == term), ())
     return {*map(label, expressions), *names(map(parse, expressions))}
+
+
+def apart_from(frame: pd.DataFrame, ours: Iterable[str]) -> pd.DataFrame:
+    """A user's column that is named like one of the results' gives way, as `estimate (given)`."""
+    return frame.rename(columns={name: f"{name} (given)" for name in ours})

@@ -48,7 +48,7 @@ def ratio_test(
     dispersion = get_family(large.spec.arguments.family).scaled > get_family(small.spec.arguments.family).scaled
     correction = Correction(df) if restrictions is None else correction_for(large, restrictions, df)
     notable = not 1 / _NOTABLE_FACTOR < correction.factor < _NOTABLE_FACTOR
-    corrected = f"corrected by the robust errors, to χ² / {correction.factor:.2f}" * notable
+    corrected = f"corrected by the robust errors, to chi² / {correction.factor:.2f}" * notable
     if not (added or dispersion):
         return RatioTest(chi2, df, correction.tail(chi2), corrected)
 
@@ -56,7 +56,7 @@ def ratio_test(
     # exact for one effect (Self and Liang; Stram and Lee), and an upper bound for more (Kodde and Palm).
     factors = _factors_gaining(large.spec, [effect.part for effect in added] + ["scale"] * dispersion)
     weights = {df - lost: math.comb(factors, lost) / 2**factors for lost in range(factors, -1, -1)}
-    note = "boundary: " + " + ".join(f"{weight:g} χ²({each})" for each, weight in weights.items())
+    note = "boundary: " + " + ".join(f"{weight:g} chi²({each})" for each, weight in weights.items())
     designs = large.spec.designs
     if any(effect.has_between and len(designs[f"between_{effect.part}"].columns) > 1 for effect in added):
         note += ", approximate because a variance of zero leaves its between model undefined"

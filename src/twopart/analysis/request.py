@@ -8,6 +8,7 @@ import pandas as pd
 
 from twopart.analysis.intervals import wald_intervals
 from twopart.analysis.measures import Measure, can_calibrate, choose_measure
+from twopart.analysis.naming import apart_from
 from twopart.analysis.smearing import smeared
 from twopart.checks import check_level
 from twopart.errors import InputError
@@ -63,7 +64,7 @@ def labelled(frame: pd.DataFrame, measure: Measure) -> pd.DataFrame:
     """Say whether the figures are calibrated, and where a mean is restricted."""
     frame.attrs["calibrated"] = measure.calibrated
     if measure.is_mean and measure.upper is not None:
-        frame.insert(frame.shape[1], "upper", float(measure.upper), allow_duplicates=True)
+        frame = apart_from(frame, ["upper"]).assign(upper=float(measure.upper))
     return frame
 
 

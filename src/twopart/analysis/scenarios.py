@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.batches import chosen_rows, covariates, distinct, subject_weights
+from twopart.analysis.naming import apart_from
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
 from twopart.spec.columns import distinct_values
@@ -116,4 +117,4 @@ def table(setting: Mapping[str, Any], keys: pd.DataFrame, columns: Mapping[str, 
     """The setting, the keys and the results side by side. A key that the setting overrides is named `by_...`."""
     keys = keys.rename(columns={name: f"by_{name}" for name in setting})
     left, right = pd.DataFrame(dict(setting), index=keys.index), pd.DataFrame(dict(columns), index=keys.index)
-    return pd.concat([left, keys, right], axis=1)
+    return pd.concat([apart_from(pd.concat([left, keys], axis=1), columns), right], axis=1)

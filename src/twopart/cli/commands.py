@@ -16,11 +16,25 @@ from twopart.cli.delivery import (
     load_result,
     save_figure,
     show_frame,
+    show_summary,
 )
-from twopart.cli.options import Errors, FileOptions, Flag, Level, ModelOptions, Repeated, Time, column_of
+from twopart.cli.messages import option
+from twopart.cli.options import (
+    Errors,
+    FileOptions,
+    Flag,
+    Level,
+    ModelOptions,
+    Repeated,
+    Time,
+    column_of,
+    covariate_values,
+)
 from twopart.cli.refitting import PowerOptions, Seed
 from twopart.cli.sampling import SamplingOptions
 from twopart.errors import InputError
+from twopart.output.recognising import FIGURE, REPORT
+from twopart.wording import listed
 
 app = App(
     name="twopart",
@@ -161,7 +175,7 @@ def predict(
     """
     from twopart.output import frames
 
-    result, new = _with_data(saved, data, reading)[0], reading.read(file)
+    result, new = _with_data(saved, data, reading)[0], reading.read(file, fitted=False)
     kept = {name: column_of(new, name, "--keep") for name in keep}
     frame = result.predict(new, kind=kind, scope=scope, q=q, level=level, smearing=smearing, calibrate=calibrate)
     for place, (name, column) in enumerate(kept.items()):
@@ -178,6 +192,8 @@ def plot(
     kind: str = "coefficients",
     name: str | None = None,
     measure: str | None = None,
+    values: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False, consume_multiple=True)] = (),
+    parameters: Repeated = (),
     q: float | None = None,
     by: str | None = None,
     time: Time = None,
@@ -194,18 +210,31 @@ def plot(
             simulated.
         name: For effect, the covariate that moves.
         measure: For effect, one of mean, probability, amount, quantile and sd.
+        values: For effect, the covariate's values: 30 45 60.
+        parameters: For coefficients and chains, a part or a variable to show. Repeatable.
         q: The share below the quantile.
         by: For effect, means and data, a column of groups.
         calibrate: For effect, whether means and probabilities are calibrated to the data.
         level: The level of the intervals, 0.95 by default.
     """
+    from twopart.output.plots import options_of
+
+    given: dict[str, Any] = {"name": name, "measure": measure, "values": values or None, "q": q, "by": by}
+    given |= {"parameters": list(parameters) or None, "time": time, "calibrate": calibrate, "level": level}
+    taken = [key for key in given if key in options_of(kind)]
+    given = {key: value for key, value in given.items() if value is not None}
+    if unknown := [key for key in given if key not in taken]:
+        raise InputError(
+            f"--kind {kind} has no option {option(unknown[0])}. It takes {listed(list(map(option, taken)), 9)}."
+        )
     check_figure(out)
-    check_outputs([out], [saved, data, reading.catalog])
+    check_outputs([(out, FIGURE)], [saved, data, reading.catalog])
     result, frame = _with_data(saved, data, reading)
-    groups = column_of(frame, by, "--by") if kind in ("data", "means") else by
-    given = {"name": name, "measure": measure, "q": q, "by": groups, "calibrate": calibrate, "level": level}
-    given["time"] = column_of(frame, time, "--time")
-    save_figure(result.plot(kind, **{key: value for key, value in given.items() if value is not None}), out)
+    for key in given.keys() & (("by", "time") if kind in ("data", "means") else ("time",)):
+        given[key] = column_of(frame, given[key], option(key))
+    if values:
+        given["values"] = covariate_values(result, name, values)
+    save_figure(result.plot(kind, **given), out)
 
 
 @app.command(sort_key=7)
@@ -224,7 +253,7 @@ def report(
     Args:
         out: The file to write.
     """
-    check_outputs([out], [saved, data, reading.catalog])
+    check_outputs([(out, REPORT)], [saved, data, reading.catalog])
     result, frame = _with_data(saved, data, reading)
     result.report(out, level=level, time=column_of(frame, time, "--time"))
 
@@ -250,13 +279,16 @@ def power(
     from twopart.spec.expressions import names, parse
     from twopart.spec.formulas import parse_formula
 
-    check_outputs([plan.plot], [file, reading.catalog])
+    check_outputs([(plan.plot, FIGURE)], [file, reading.catalog])
     keywords, arguments, data = plan.keywords(), model.keywords(formula), reading.read(file)
     if plan.param and set(names([parse(str(parse_formula(formula).response))])).isdisjoint(data.columns):
         found = twopart.power(formula, data=data, errors=errors, **keywords, **arguments)
     else:
         found = twopart.power(twopart.Model(formula, data, **arguments).fit(), errors=errors, **keywords)
-    show(frames.frame_json(found.table.assign(seed=found.seed)) if json else found.summary(plan.target))
+    if json:
+        show(frames.frame_json(found.table.assign(seed=found.seed)))
+    else:
+        show_summary(found.summary(plan.target))
     if plan.plot is not None:
         save_figure(found.plot(plan.target), plan.plot)
 

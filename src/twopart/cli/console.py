@@ -7,6 +7,7 @@ import sys
 import unicodedata
 from typing import TextIO
 
+from twopart.cli.messages import for_the_shell
 from twopart.errors import InputError
 
 _PLAIN = {"−": "-", "–": "-", "—": "-", "±": "+/-", "×": "x", "²": "^2", "≤": "<=", "≥": ">=", "χ": "chi", "∞": "inf"}
@@ -48,6 +49,11 @@ def tell(message: str) -> None:
         print(f"twopart: {message}", file=sys.stderr, flush=True)
     except OSError:
         discard(sys.stderr)
+
+
+def relay(heading: str, message: object) -> None:
+    """Tell what the library said."""
+    tell(f"{heading}: {for_the_shell(str(message))}")
 
 
 def is_one_screen() -> bool:

@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import twopart
-from twopart.cli.console import is_one_screen, show, tell
+from twopart.cli.console import is_one_screen, relay, show, tell
+from twopart.cli.messages import for_the_shell
 from twopart.cli.options import OUTPUT, Flag, Level, Time
 from twopart.errors import FitError, InputError
-from twopart.writing import as_path, check_extension, check_writable, replacing
+from twopart.output.recognising import FIGURE, REPORT, RESULT, table_kind
+from twopart.writing import FileKind, as_path, check_extension, check_writable, replacing
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from twopart.output.summary import Summary
     from twopart.results import Result
 
 TableFile = Annotated[
@@ -25,19 +28,24 @@ TableFile = Annotated[
 ]
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], table: Path | None = None) -> None:
+def check_outputs(
+    outputs: Iterable[tuple[Path | None, FileKind]], inputs: Iterable[Path | None], table: Path | None = None
+) -> None:
     """Refuse now what would fail after the wait, or would destroy an input."""
+    wanted = [(path, kind) for path, kind in outputs if path is not None]
     if table is not None:
         from twopart.output.table import table_format
 
-        table_format(table)
-    files = [check_writable(path) for path in (*outputs, table) if path is not None]
+        wanted.append((table, table_kind(table_format(table))))
+    files = [Path(os.path.realpath(as_path(path))) for path, _ in wanted]
     sources = [as_path(path) for path in inputs if path is not None and os.path.exists(as_path(path))]
     for file in files:
         if os.path.exists(file) and any(map(file.samefile, sources)):
             raise InputError(f"{file.name} is an input, and will not be overwritten. Name another file.")
         if files.count(file) > 1:
             raise InputError(f"{file.name} is named for two outputs. Give each its own file.")
+    for path, kind in wanted:
+        check_writable(path, kind)
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -60,16 +68,19 @@ class OutputOptions:
             check_extension(self.report, "The report", ".html")
         elif self.time is not None:
             raise InputError("--time orders the rows in the report's checks, not in the model. Add --report OUT.")
-        check_outputs([self.save, self.report], inputs, self.table)
+        check_outputs([(self.save, RESULT), (self.report, REPORT)], inputs, self.table)
 
     def deliver(self, result: "Result[Any]", time: "pd.Series | None") -> None:
         from twopart.output.records import estimate_record, strict_json
 
-        show(strict_json(estimate_record(result._estimate, self.level)) if self.json else result.summary(self.level))
+        if self.json:
+            show(strict_json(estimate_record(result._estimate, self.level)))
+        else:
+            show_summary(result.summary(self.level))
         # On a screen the summary has just shown them.
         if self.json or not is_one_screen():
             for note in result.notes:
-                tell(f"note: {note}")
+                relay("note", note)
         if self.save is not None:
             result.save(self.save)
         if self.table is not None:
@@ -80,9 +91,15 @@ class OutputOptions:
             raise FitError("The estimation did not converge, so its numbers should not be reported.")
 
 
+def show_summary(summary: "Summary") -> None:
+    show(summary.reworded(for_the_shell))
+
+
 def show_frame(frame: "pd.DataFrame", json: bool) -> None:
     from twopart.output import frames
 
+    if "note" in frame and not json:
+        frame = frame.assign(note=frame["note"].map(for_the_shell))
     show(frames.frame_json(frame.reset_index()) if json else frames.frame_text(frame))
 
 
@@ -92,7 +109,10 @@ def check_figure(path: Path | None) -> None:
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
-    with replacing(path) as stream:
+    from twopart.output.plots.canvas import reword_footnote
+
+    reword_footnote(figure, for_the_shell)
+    with replacing(path, FIGURE) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower(), dpi=300)
 
 

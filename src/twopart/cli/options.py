@@ -13,8 +13,10 @@ from twopart.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from twopart.results import Result
+
 _TRUE, _FALSE = ("true", "yes", "1"), ("false", "no", "0")
-_STEPS = re.compile(r"[\d.,/]+")
+_NUMBERS = re.compile(r"-?[\d.][-\d.,/]*")
 
 
 def _check_level(_: type, level: float) -> None:
@@ -87,11 +89,22 @@ class FileOptions:
     """The text encoding, such as cp1252, where the detected one is wrong."""
     catalog: Path | None = None
     """A SAS catalog of value labels."""
+    missing: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False, allow_leading_hyphen=True)] = ()
+    """Codes for missing values: -99,9999 in every column, or hours=99,98 in one. Repeatable."""
 
-    def read(self, file: Path) -> "pd.DataFrame":
+    def read(self, file: Path, *, fitted: bool = True) -> "pd.DataFrame":
+        """Other rows than the `fitted` ones may lack a column that has codes, such as the response."""
+        from twopart.files.missing import MissingCodes
         from twopart.files.reading import read
 
-        return read(file, **vars(self))
+        codes: dict[str, tuple[str, ...]] = {}
+        for text in self.missing:
+            column, _, listed = (piece.strip() for piece in text.rpartition("="))
+            if not listed or listed.startswith("--"):
+                raise InputError(f"--missing takes codes, as in -99,9999 or hours=99, not {text!r}.")
+            codes[column] = (*codes.get(column, ()), *map(str.strip, listed.strip("[]").split(",")))
+        missing = MissingCodes(codes.pop("", ()), codes, all_present=fitted)
+        return read(file, **vars(self) | {"missing": missing})
 
 
 def column_of(data: "pd.DataFrame | None", name: str | None, option: str) -> "pd.Series | None":
@@ -105,13 +118,32 @@ def column_of(data: "pd.DataFrame | None", name: str | None, option: str) -> "pd
     return Table(data)[name]
 
 
+def covariate_values(result: "Result[Any]", name: str | None, given: tuple[str, ...]) -> list[Any]:
+    """What --values holds, as the covariate's own kind."""
+    import pandas as pd
+
+    if name is None:
+        raise InputError("--values are those of one covariate. Name it with --name.")
+    kind = result._estimate.spec.kinds.get(name, "factor")
+    if kind == "factor":
+        return list(given)
+    pieces = [piece for text in given for piece in text.lower().split(",")]
+    try:
+        if kind == "date":
+            return list(pd.to_datetime(list(map(str.upper, pieces)), format="ISO8601"))
+        return [float({"true": "1", "false": "0"}.get(piece, piece)) for piece in pieces]
+    except ValueError:
+        wanted = "dates such as 2024-01-31" if kind == "date" else "numbers"
+        raise InputError(f"--values takes {wanted} for {name!r}, not {' '.join(given)!r}.") from None
+
+
 def join_values(tokens: list[str]) -> list[str]:
-    """Rewrite `--correlated false`, `--rounding 10 30` and `--no-occurrence` in the forms that cyclopts parses."""
+    """Rewrite `--correlated false`, `--rounding 10 30`, `--missing -9 99` and `--no-occurrence` as cyclopts parses them."""
     joined: list[str] = []
     for token in tokens:
         if joined[-1:] in (["--correlated"], ["--calibrate"]) and token.lower() in _TRUE + _FALSE:
             joined[-1] = joined[-1] if token.lower() in _TRUE else f"--no-{joined[-1][2:]}"
-        elif joined[-2:-1] == ["--rounding"] and _STEPS.fullmatch(token):
+        elif joined[-2:-1] in (["--rounding"], ["--missing"]) and _NUMBERS.fullmatch(token):
             joined[-1] += f",{token}"
         else:
             joined.append("--occurrence=false" if token == "--no-occurrence" else token)

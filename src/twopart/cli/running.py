@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from twopart.cli.console import discard, tell, tolerate_any_encoding
+from twopart.cli.console import discard, relay, tell, tolerate_any_encoding
 from twopart.errors import FitError, InputError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -25,12 +25,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     tolerate_any_encoding()
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: relay("warning", message)
             _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except InputError as error:
-        return _end(f"error: {error}".replace("result.with_data(data)", "--data FILE"), BAD_INPUT)
+        relay("error", error)
+        return BAD_INPUT
     except FitError as error:
-        return _end(f"error: {error}", FAILED)
+        relay("error", error)
+        return FAILED
     except KeyboardInterrupt:
         return _end("interrupted.", INTERRUPTED)
     except MemoryError:

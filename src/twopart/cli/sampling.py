@@ -1,5 +1,6 @@
 """The options of `twopart sample`."""
 
+import inspect
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from cyclopts import Group, Parameter
 import twopart
 from twopart.cli.options import Repeated
 from twopart.errors import InputError
+from twopart.wording import listed
 
 _PRIOR = re.compile(r"\s*(?P<part>\w+)\s*(?::(?P<term>.+))?=\s*(?P<name>\w+)\((?P<numbers>[^()]*)\)\s*")
 
@@ -62,13 +64,15 @@ def _read_prior(text: str) -> tuple[str | tuple[str, str], Any]:
             f'--prior takes PART=PRIOR or PART:TERM=PRIOR, as in "amount:age=Normal(0, 0.1)", not {text!r}. '
             f"The priors are {', '.join(kinds.values())}."
         )
+    kind = getattr(twopart.priors, kinds[match["name"].lower()])
     pieces = [piece.rpartition("=") for piece in match["numbers"].split(",")]
     try:
         numbers = [float(value) for name, _, value in pieces if not name]
         keywords = {name.strip(): float(value) for name, _, value in pieces if name}
-        prior = getattr(twopart.priors, kinds[match["name"].lower()])(*numbers, **keywords)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"--prior {text!r} cannot be used: {str(error).replace('.__init__', '').rstrip('.')}."
-        ) from None
+        prior = kind(*numbers, **keywords)
+    except InputError as error:
+        raise InputError(f"--prior {text!r} cannot be used: {error}") from None
+    except (TypeError, ValueError):
+        takes = listed(list(inspect.signature(kind).parameters))
+        raise InputError(f"--prior {text!r} cannot be used: {kind.__name__} takes the numbers {takes}.") from None
     return (match["part"], match["term"].strip()) if match["term"] else match["part"], prior

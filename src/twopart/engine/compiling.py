@@ -4,17 +4,20 @@ import hashlib
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from twopart.engine.tables import ROW_FUNCTION
 from twopart.limits import MAX_EFFECTS
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_UNCACHED = "under 30 s; the cache is damaged or read-only, and NUMBA_CACHE_DIR can name another folder"
 _LOCK = threading.RLock()
 _BUILT: dict[Callable[..., Any], Any] = {}
 
@@ -36,10 +39,13 @@ class _Announcer(event.Listener):
 
     announced = False
 
+    def __init__(self, how_often: str) -> None:
+        self._how_often = how_often
+
     def on_start(self, _: Any) -> None:
         if not _Announcer.announced:
             _Announcer.announced = True
-            print("twopart: compiling for this machine (once only, under 30 s) ...", file=sys.stderr, flush=True)
+            print(f"twopart: compiling for this machine ({self._how_often}) ...", file=sys.stderr, flush=True)
 
     def on_end(self, _: Any) -> None:
         pass
@@ -50,8 +56,14 @@ def _built(function: Callable[..., Any], decorator: Callable[..., Any], signatur
         if function not in _BUILT:
             # Numba's cache notices edits to a function's own file, but not to the pieces it inlines from others.
             function.__qualname__ = f"{function.__name__}_{_engine_fingerprint()}"
-            with event.install_listener("numba:run_pass", _Announcer()):
-                _BUILT[function] = decorator(signature, cache=True, **options, **_OPTIONS)(function)
+            try:
+                with event.install_listener("numba:run_pass", _Announcer("once only, under 30 s")):
+                    _BUILT[function] = decorator(signature, cache=True, **options, **_OPTIONS)(function)
+            except Exception:  # No folder is writable, the disk is full, or a cache file is damaged in any way.
+                with suppress(Exception):
+                    FunctionCache(function).flush()  # so that the next run replaces a damaged file
+                with event.install_listener("numba:run_pass", _Announcer(_UNCACHED)):
+                    _BUILT[function] = decorator(signature, **options, **_OPTIONS)(function)
         return _BUILT[function]
 
 

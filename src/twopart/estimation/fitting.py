@@ -46,6 +46,7 @@ def summarise_peak(coordinates: Coordinates, peak: Peak) -> Maximum:
         *notes.boundary_notes(problem, status, values, determined),
         *notes.identical_amount_notes(problem),
         *notes.heap_notes(problem),
+        *spec.data_notes,
     ]
     if not peak.accurate:
         found.append(

@@ -13,6 +13,7 @@ import pandas as pd
 from twopart.errors import InputError
 from twopart.files.dates import parse_dates
 from twopart.files.layout import tidy_text
+from twopart.files.missing import MissingCodes
 from twopart.files.numerals import CURRENCIES, MISSING, plain_number
 
 _USUAL_MARK = {",": ".", ";": ","}  # By separator.
@@ -58,8 +59,11 @@ class _Cells:
         return pd.Series(pd.api.extensions.take(pd.Series(values).values, self.codes, allow_fill=True))
 
 
-def typed_frame(cells: pd.DataFrame, decimal: str | None, notes: list[str], separator: str = "") -> pd.DataFrame:
+def typed_frame(
+    cells: pd.DataFrame, decimal: str | None, codes: MissingCodes, notes: list[str], separator: str = ""
+) -> pd.DataFrame:
     """Give a type to each column of objects. The index holds the line numbers, for messages."""
+    cells = codes.blanked(cells)
     written = {name: _Cells(column) for name, column in cells.items() if column.dtype == object}
     marks = {mark for column in written.values() for mark in column.marks}
     if any(dtype.kind == "f" for dtype in cells.dtypes):
@@ -77,7 +81,8 @@ def typed_frame(cells: pd.DataFrame, decimal: str | None, notes: list[str], sepa
             columns[name] = _numbers(written[name], spellings, notes)
         else:
             columns[name] = _words(written[name], notes)
-    return pd.DataFrame(columns, copy=False)
+    # Only now is it known whether 9.999 is the code 9999.
+    return codes.blanked(pd.DataFrame(columns))
 
 
 def _plain_spellings(column: _Cells, decimal: str | None, file_marks: set[str], separator: str) -> list[str | None]:

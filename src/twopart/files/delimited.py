@@ -19,6 +19,7 @@ from twopart.errors import InputError
 from twopart.files.columns import typed_frame
 from twopart.files.extra_rows import without_extra_rows
 from twopart.files.layout import HEAD_ROWS, find_header, name_columns
+from twopart.files.missing import MissingCodes
 from twopart.files.numerals import MISSING, is_number
 
 _SEPARATORS = "\t;|, "  # In order of preference: commas and spaces also occur inside cells.
@@ -30,7 +31,9 @@ _EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS
 _FIX_ROW = "Put quotes around cells that hold the separator, and name every column, row names included."
 
 
-def read_delimited(file: Path, decimal: str | None, encoding: str | None, notes: list[str]) -> pd.DataFrame:
+def read_delimited(
+    file: Path, decimal: str | None, encoding: str | None, codes: MissingCodes, notes: list[str]
+) -> pd.DataFrame:
     data = _as_utf8(_contents(file), encoding)
     head = [line.decode() for line in _first_lines(data)]
     hint = _HINT.match(head[0]) if head else None
@@ -48,7 +51,7 @@ def read_delimited(file: Path, decimal: str | None, encoding: str | None, notes:
     cells = _cells(data, separator, max(map(len, rows[header:])), lines_above)
     _check_rows(cells, data, separator, len(names), notes)
     cells = without_extra_rows(name_columns(cells, names), notes)
-    return typed_frame(cells, decimal, notes, separator)
+    return typed_frame(cells, decimal, codes, notes, separator)
 
 
 def _contents(file: Path) -> bytes:

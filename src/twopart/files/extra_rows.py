@@ -1,130 +1,135 @@
-"""Rows under the header that are not data: empty ones, further headings, totals and footnotes."""
+"""Rows under the header that cannot be data: empty ones, repeated headers, and totals at the foot."""
 
 import re
-from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
+from twopart.errors import InputError
 from twopart.files.layout import HEAD_ROWS, is_blank, tidy_text
 from twopart.files.numerals import MISSING, is_number, plain_number
+from twopart.wording import listed
 
-_FOOT_ROWS = 20
-_TOTAL = re.compile(
-    r"(?:\S+ )?(?:(?:sub-?)?totals?|totale|totaal|totaux|sum|summe|summa|somme|suma|gesamt|gesamtergebnis"
-    r"|insgesamt|mean|average|mittelwert|moyenne|median|overall|sd|count|合计|合計)(?:[ :(].{0,30})?",
+_FOOT_ROWS, _MOST_TOTALS = 20, 4
+# A label alone never drops a row. Its numbers must be the sums or the means of those above.
+_SUM = re.compile(
+    r"(?:\S+ )?(?:(?:sub-?)?totals?|totale|totaal|totaux|sum|summe|summa|somme|suma|gesamt|(?:gesamt)?ergebnis"
+    r"|insgesamt|合计|合計)(?:[ :(].{0,30})?",
     re.IGNORECASE,
 )
+_MEAN = re.compile(r"(?:mean|average|mittelwert|moyenne):?", re.IGNORECASE)
 
 
 def without_extra_rows(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Drop empty rows, and with a note: further headings, totals and footnotes."""
+    """Drop empty rows, and with a note: repeated headers and true totals."""
     empty = cells
     for name in sorted(cells.columns, key=lambda name: cells[name].dtype == object):
         empty = empty[is_blank(empty[name])]
     if len(empty):
         cells = cells.drop(index=empty.index)
-    if cells.shape[1] < 2 or len(cells) < 2:
-        return cells
-
-    extra = _inner_extras(cells)
-    cells = cells.drop(index=list(extra)) if extra else cells
-    while len(cells) > 2 and (label := _subheading(cells)):
-        extra[cells.index[0]] = label
-        cells = cells.iloc[1:]
-    for _ in range(min(_FOOT_ROWS, len(cells) - 1)):
-        if not (label := _footer(cells)):
-            break
-        extra[cells.index[-1]] = label
-        cells = cells.iloc[:-1]
-    if extra:
-        listed = ", ".join(f"line {line} ({extra[line][:40]!r})" for line in sorted(extra)[:5])
-        more = f" and {len(extra) - 5} more" if len(extra) > 5 else ""
-        notes.append(f"left out as totals, notes or headings: {listed}{more}.")
+    for find, what in ((_repeated_headers, "the header again"), (_trailing_totals, "totals of the rows above")):
+        if not cells.empty and (lines := find(cells)):
+            cells = cells.drop(index=lines)
+            notes.append(f"left out {listed([f'line {line}' for line in lines])} as {what}.")
+    if not cells.empty:
+        _check_inner_totals(cells, notes)
     return cells
 
 
 def _text(cell: object) -> str:
-    return "" if cell is None or cell != cell else tidy_text(str(cell))
+    text = "" if cell is None or cell != cell else tidy_text(str(cell))
+    return "" if text in MISSING else text
 
 
-def _mostly_numbers(column: pd.Series) -> bool:
-    texts = [text for cell in column.iloc[-HEAD_ROWS:] if (text := _text(cell)) not in MISSING]
-    return 2 * sum(map(is_number, texts)) > len(texts)
+def _entries(cells: pd.DataFrame, row: int) -> dict[str, str]:
+    return {str(name): text for name, column in cells.items() if (text := _text(column.iloc[row]))}
 
 
-def _entries(cells: pd.DataFrame, row: int) -> dict[Hashable, str]:
-    return {name: text for name, column in cells.items() if (text := _text(column.iloc[row])) not in MISSING}
+def _repeated_headers(cells: pd.DataFrame) -> list[int]:
+    named = [name for name in cells.columns if not name.startswith("Unnamed: ") and not is_number(name)]
+    for name in named:
+        if cells[name].dtype != object:
+            return []
+    for name in named:
+        same = [
+            cell for cell in cells[name].unique() if isinstance(cell, str) and tidy_text(cell).split() == name.split()
+        ]
+        cells = cells[cells[name].isin(same)]
+    return cells.index.tolist() if named else []
 
 
-def _subheading(cells: pd.DataFrame) -> str | None:
-    """The first row's first entry, if that row holds units or the questions' wording."""
-    row, below = _entries(cells, 0), cells.iloc[1:HEAD_ROWS]
-    if any(is_number(text) or (below[name].map(_text) == text).any() for name, text in row.items()):
-        return None
-    words = [text for name, text in row.items() if _mostly_numbers(below[name])]
-    # One such word in a full row is a slip in the data, which a model that uses the column will report.
-    return words[0] if len(words) > 1 or (words and len(row) < cells.shape[1]) else None
+def _trailing_totals(cells: pd.DataFrame) -> list[int]:
+    """Footnotes may follow them. Those stay, since a row without numbers could be a subject who gave none."""
+    foot = range(len(cells), max(len(cells) - _FOOT_ROWS, 0), -1)
+    end = next((end for end in foot if any(map(is_number, _entries(cells, end - 1).values()))), 0)
+    for start in range(max(end - _MOST_TOTALS, 1), end):
+        if all(_is_total(_entries(cells, row), cells.iloc[:start]) for row in range(start, end)):
+            return cells.index[start:end].tolist()
+    return []
 
 
-def _inner_extras(cells: pd.DataFrame) -> dict[int, str]:
-    """Repeated headers and subtotals, which may be anywhere, by line."""
+def _is_total(row: dict[str, str], above: pd.DataFrame) -> bool:
+    numbers = {name: text for name, text in row.items() if is_number(text)}
+    words = {name: text for name, text in row.items() if name not in numbers}
+    recent = above.iloc[-HEAD_ROWS:]
+    if not numbers:
+        return False
+    if labels := [name for name, word in words.items() if _SUM.fullmatch(word) or _MEAN.fullmatch(word)]:
+        name, label = labels[0], words[labels[0]]
+        if any(_text(cell) == label for cell in above[name].unique()):
+            return False
+        if _MEAN.fullmatch(label):
+            return all(_averages(above[name], text) for name, text in numbers.items())
+        return any(_adds_up(above[name], text, least_terms=2) for name, text in numbers.items())
+    # Without such a label, it must be unlike all the data, and hold nothing but sums.
+    if words:
+        unlike = len(words) == 1 and all(is_number(_text(cell)) for cell in recent[next(iter(words))])
+    else:
+        unlike = above.columns[0] not in row and not is_blank(above.iloc[:, 0]).any()
+    return unlike and all(_adds_up(above[name], text, least_terms=3) for name, text in numbers.items())
+
+
+def _check_inner_totals(cells: pd.DataFrame, notes: list[str]) -> None:
+    """A subtotal would be fitted as a subject, and only the user can tell it from one."""
     first = cells.iloc[:, 0]
     if first.dtype != object:
-        return {}
-    values = [value for value in first.dropna().unique() if isinstance(value, str)]
-    extra = {}
-    if headers := [value for value in values if tidy_text(value) == first.name]:
-        for line, *row in cells[first.isin(headers)].itertuples():
-            if _text(row[1]) == cells.columns[1]:
-                extra[line] = row[0]
-    if totals := [value for value in values if _TOTAL.fullmatch(value.strip())]:
-        # "Total" may be a real level. A row of totals also lacks something that all the data have.
-        labelled = first.isin(totals).to_numpy()
-        blanks = (is_blank(column) for _, column in cells.items())
-        lacking = any(blank[labelled].all() and not blank[~labelled].any() for blank in blanks)
-        if not labelled.all() and (lacking or _mostly_numbers(first[~labelled])):
-            extra.update(zip(first.index[labelled], first[labelled], strict=True))
-    return extra
+        return
+    labels = [cell for cell in first.unique() if isinstance(cell, str) and _SUM.fullmatch(cell.strip())]
+    rows = np.flatnonzero(first.isin(labels))
+    if not len(rows):
+        return
+    found = f"line {cells.index[rows[0]]} is labelled {first.iloc[rows[0]].strip()!r}"
+    blocks = zip([0, *(rows + 1)], rows[:_MOST_TOTALS], strict=False)
+    if all(_is_total(_entries(cells, row), cells.iloc[start:row]) for start, row in blocks if start < row) and rows[0]:
+        raise InputError(f"{found} and adds up the rows above it, but more rows follow. Remove the rows of totals.")
+    if len(rows) == 1 or all(is_number(_text(cell)) for cell in first[~first.isin(labels)].iloc[:HEAD_ROWS]):
+        notes.append(f"{found}, but was kept, since it is not the sum of the rows above. Remove it if it is not data.")
 
 
-def _footer(cells: pd.DataFrame) -> str | None:
-    """The last row's first entry, if that row is a total or a footnote."""
-    row = _entries(cells, -1)
-    if not row:
-        return None
-    above = cells.iloc[:-1]
-    name, label = next(iter(row.items()))
-    new_word = not is_number(label) and not (above[name] == cells[name].iloc[-1]).any()
-    if new_word and _TOTAL.fullmatch(label):
-        return label
-    # A lone new entry is a note, unless it looks like the ids above it.
-    spaces = min((_text(cell).count(" ") for cell in above[name].iloc[-HEAD_ROWS:].dropna()), default=0)
-    prose = not label[0].isalnum() or label.endswith(":") or label.count(" ") > spaces
-    among_numbers = _mostly_numbers(above[name])
-    words_only = not any(map(is_number, row.values()))
-    sparse = len(row) == 1 or (words_only and 2 * len(row) <= cells.shape[1])
-    if new_word and sparse and (prose or among_numbers):
-        return label
-    # A total under any label, or none, lacks an entry that all the data have, and adds up.
-    lacking = any(not is_blank(above[other]).any() for other in cells.columns if other not in row)
-    if (lacking or (new_word and among_numbers)) and any(_adds_up(above[n], row[n]) for n in row):
-        return label
-    return None
-
-
-def _adds_up(column: pd.Series, total: str) -> bool:
-    if not is_number(total):
-        return False
-    counts = column.value_counts()
+def _readings(column: pd.Series, text: str) -> list[tuple[np.ndarray, np.ndarray, float]]:
+    """Under each decimal mark that `text` allows: the column's distinct numbers, their counts, and its own value."""
+    counts, found = column.value_counts(), []
     for mark in ".,":
-        values = counts.index.to_numpy()
-        if values.dtype.kind not in "if":
-            values = np.array([float(plain_number(_text(cell), mark) or 0) for cell in values])
-        target = float(plain_number(total, mark) or "nan")
-        # With few terms, a real value could equal the sum by chance.
-        if counts[values != 0].sum() >= 3 and abs(target) > (largest := np.abs(values).max()):
-            slack = 1e-4 if abs(target) > 1.5 * largest else 1e-9  # A total may be rounded.
-            if np.isclose(values @ counts.to_numpy(), target, rtol=slack, atol=0):
-                return True
+        if (target := plain_number(text, mark)) is not None:
+            values = counts.index.to_numpy()
+            if values.dtype.kind not in "if":
+                values = np.array([float(plain_number(_text(cell), mark) or "nan") for cell in values])
+            known = np.isfinite(values)
+            found += [(values[known], counts.to_numpy()[known], float(target))] * bool(known.any())
+    return found
+
+
+def _adds_up(column: pd.Series, total: str, least_terms: int) -> bool:
+    """With fewer than `least_terms`, a real value could equal the sum by chance."""
+    for values, counts, target in _readings(column, total):
+        slack = 1e-4 if abs(target) > 1.5 * np.abs(values).max() else 1e-9  # A total may be rounded.
+        if target and counts[values != 0].sum() >= least_terms and abs(values @ counts - target) <= slack * abs(target):
+            return True
     return False
+
+
+def _averages(column: pd.Series, mean: str) -> bool:
+    return any(
+        np.isclose(np.average(values, weights=counts), target, rtol=5e-3, atol=0)
+        for values, counts, target in _readings(column, mean)
+    )

@@ -3,10 +3,12 @@
 import os
 import warnings
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from twopart.errors import InputError
+from twopart.files.missing import MissingCodes
 from twopart.writing import FilePath, as_path
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
@@ -33,6 +35,7 @@ def read(
     decimal: str | None = None,
     encoding: str | None = None,
     catalog: FilePath | None = None,
+    missing: Any = None,
 ) -> pd.DataFrame:
     """Read a local CSV, TSV, Excel, Parquet, SPSS, Stata or SAS file.
 
@@ -48,6 +51,8 @@ def read(
         The text encoding, such as "cp1252", when the detected or declared one is wrong.
     catalog
         A SAS catalog of value labels. By default, one beside the file with its name or `formats.sas7bcat`.
+    missing
+        Codes for missing values in every column, as in `[-99, 9999]`; or by column, as in `{"hours": [99]}`.
 
     Raises `InputError` for a file that is unreadable or ambiguous, and warns of rows that it leaves out.
     Value labels are in `frame.attrs["value_labels"]`, as `{column: {code: label}}`.
@@ -64,24 +69,27 @@ def read(
     if decimal not in (None, ".", ","):
         raise InputError(f'`decimal` must be "." or ",", not {decimal!r}.')
     labels = None if catalog is None else local_file(catalog)
+    codes = MissingCodes.given(missing)
 
     try:
         if kind == "text":
             from twopart.files.delimited import read_delimited
 
-            frame = read_delimited(file, decimal, encoding, notes)
+            frame = read_delimited(file, decimal, encoding, codes, notes)
         elif kind == "Excel":
             from twopart.files.workbooks import read_workbook
 
-            frame = read_workbook(file, sheet, decimal, notes)
+            frame = read_workbook(file, sheet, decimal, codes, notes)
         elif kind == "Parquet":
             from twopart.files.typed import read_parquet
 
-            frame = read_parquet(file)
+            frame = codes.blanked(read_parquet(file))
         else:
             from twopart.files.typed import read_labelled
 
-            frame = read_labelled(file, encoding, labels)
+            frame = read_labelled(file, kind, encoding, labels, codes)
+        if not frame.empty:
+            codes.require_columns(frame.columns)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
     except (MemoryError, ImportError):

@@ -16,6 +16,7 @@ from twopart.files.upgrading import from_format_1
 from twopart.files.validation import check_estimate, check_rows
 from twopart.limits import MAX_LEVELS
 from twopart.output.phrases import without_ids
+from twopart.output.recognising import RESULT
 from twopart.spec.rows import Rows
 from twopart.spec.safety import check_formulas
 from twopart.spec.specification import Specification, plain
@@ -43,7 +44,7 @@ def save(estimate: Estimate, rows: Rows | None, path: FilePath) -> None:
         "estimate": encoder.encode(estimate),
         "rows": encoder.encode(rows),
     }
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with replacing(path, RESULT) as stream, zipfile.ZipFile(stream, "w") as archive:
         # A bare ZipInfo carries no time, so that the same result always gives the same bytes.
         archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(record))
         for number, array in enumerate(encoder.arrays):

@@ -1,5 +1,6 @@
 """Formats that store their columns' types: SPSS, Stata, SAS and Parquet."""
 
+import codecs
 import re
 from collections import Counter
 from importlib import import_module
@@ -12,6 +13,8 @@ import pandas as pd
 
 from twopart.errors import InputError
 from twopart.files.layout import check_distinct
+from twopart.files.missing import MissingCodes, without_codes
+from twopart.files.stored_times import as_times
 
 _READERS = {
     ".sav": "read_sav",
@@ -20,6 +23,15 @@ _READERS = {
     ".dta": "read_dta",
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
+}
+# pyreadstat takes iconv's names. These are the ones that do not follow from Python's.
+_ICONV = {
+    "utf-8-sig": "UTF-8",
+    "mac-roman": "MACINTOSH",
+    "mac-latin2": "MAC-CENTRALEUROPE",
+    "mac-cyrillic": "MACCYRILLIC",
+    "shift_jis": "SHIFT_JIS",
+    "big5hkscs": "BIG5-HKSCS",
 }
 
 
@@ -37,15 +49,17 @@ def read_parquet(file: Path) -> pd.DataFrame:
     return pd.DataFrame({str(name): _plain(column) for name, column in frame.items()})
 
 
-def read_labelled(file: Path, encoding: str | None, catalog: Path | None) -> pd.DataFrame:
+def read_labelled(
+    file: Path, program: str, encoding: str | None, catalog: Path | None, missing: MissingCodes
+) -> pd.DataFrame:
     import pyreadstat
 
     suffix = file.suffix.lower()
     if encoding and suffix == ".por":
         raise InputError("`encoding` does not apply to .por files. Leave it out.")
-    options = {"encoding": encoding} if encoding else {}
+    options = {"encoding": _iconv_name(encoding)} if encoding else {}
     try:
-        frame, meta = getattr(pyreadstat, _READERS[suffix])(str(file), **options)
+        frame, meta = getattr(pyreadstat, _READERS[suffix])(str(file), disable_datetime_conversion=True, **options)
     except (UnicodeError, pyreadstat.ReadstatError) as error:
         if not re.search("encoding|character set|codec", str(error)):
             raise
@@ -65,7 +79,11 @@ def read_labelled(file: Path, encoding: str | None, catalog: Path | None) -> pd.
         if pd.api.types.infer_dtype(column) == "string":
             column = column.str.strip()
             column = column.mask(column == "")  # Blank is how these programs store missing text.
-        if names := _level_names(labels.get(name, {}), numeric=column.dtype.kind in "iuf"):
+        names, declared = _level_names(labels.get(name, {}), numeric=column.dtype.kind in "iuf"), missing.of(name)
+        column = without_codes(column, (*declared, *(code for code, label in names.items() if label in declared)))
+        if (times := as_times(column, program, meta.original_variable_types.get(name) or "")) is not None:
+            column = times
+        elif names:
             recorded[name] = names
             codes = sorted(column.dropna().unique())
             if codes and all(code in names for code in codes):
@@ -75,6 +93,14 @@ def read_labelled(file: Path, encoding: str | None, catalog: Path | None) -> pd.
     result = pd.DataFrame(columns)
     result.attrs["value_labels"] = recorded
     return result
+
+
+def _iconv_name(encoding: str) -> str:
+    try:
+        name = codecs.lookup(encoding).name
+    except LookupError:
+        return encoding  # It may be one of iconv's own.
+    return _ICONV.get(name, re.sub(r"^iso(?=\d)", "iso-", name).replace("_", "-").upper())
 
 
 def _catalog_beside(file: Path) -> Path | None:

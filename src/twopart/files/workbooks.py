@@ -11,9 +11,12 @@ from twopart.errors import InputError
 from twopart.files.columns import typed_frame
 from twopart.files.extra_rows import without_extra_rows
 from twopart.files.layout import HEAD_ROWS, find_header, name_columns
+from twopart.files.missing import MissingCodes
 
 
-def read_workbook(file: Path, sheet: str | int | None, decimal: str | None, notes: list[str]) -> pd.DataFrame:
+def read_workbook(
+    file: Path, sheet: str | int | None, decimal: str | None, codes: MissingCodes, notes: list[str]
+) -> pd.DataFrame:
     # Opened from the stream, the format comes from the contents and not from the extension.
     with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
         merges = file.suffix.lower() not in (".ods", ".xlsb")  # calamine cannot see theirs.
@@ -23,7 +26,7 @@ def read_workbook(file: Path, sheet: str | int | None, decimal: str | None, note
     lines = pd.RangeIndex(header + 2, len(rows) + 1)
     cells = pd.DataFrame(body, index=lines, columns=range(len(rows[header])), dtype=object)
     cells = name_columns(cells, [str(cell) for cell in rows[header]])
-    return typed_frame(without_extra_rows(cells, notes), decimal, notes)
+    return typed_frame(without_extra_rows(cells, notes), decimal, codes, notes)
 
 
 def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None, merges: bool) -> CalamineSheet:

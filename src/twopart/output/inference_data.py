@@ -20,7 +20,9 @@ def to_arviz(estimate: Chains, subjects: pd.Index, subject_loglike: np.ndarray |
         positions.setdefault(estimate.layout.names[position][0], []).append(int(position))
     statistics = dict(estimate.statistics)
     statistics |= {"diverging": statistics["diverging"].astype(bool), "n_steps": statistics["n_steps"].astype(int)}
-    name = "response" if estimate.spec.response in ("subject", "chain", "draw") else estimate.spec.response
+    # ArviZ shares one set of names among its groups, and keeps "/" for paths.
+    taken = {"subject", "chain", "draw", *statistics, *positions, *(f"{part}_term" for part in positions)}
+    name = "response" if estimate.spec.response in taken or "/" in estimate.spec.response else estimate.spec.response
     groups = {
         "posterior": {part: estimate.draws[..., each] for part, each in positions.items()},
         "sample_stats": statistics,

@@ -2,9 +2,9 @@
 
 import math
 import re
-import unicodedata
 
-from twopart.output.grid import Grid, Section, one_line
+from twopart.output.grid import Grid, Section
+from twopart.output.latex_text import latex_text
 
 # The text block of a 10-point article, in points. Most manuscripts' is wider.
 _WIDTH, _HEIGHT = 345, 550
@@ -13,34 +13,12 @@ _SIZES = (("", 5.0, 12.0, 6), (r"\footnotesize", 4.25, 9.5, 4), (r"\scriptsize",
 _NOTE_LETTERS, _NOTE_LINE = 85, 9.5
 _TITLE_LINES = 1.5  # a section's title and its rule
 _FIGURES = re.compile(r"([-\d.,\[\] <*]|e[+-]\d|inf)+")
-_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"$\sim$",
-    "^": r"\textasciicircum{}",
-    "<": "$<$",
-    ">": "$>$",
-    "|": "$|$",
-    # After a line break, LaTeX would take these for its arguments.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "`": r"\textasciigrave{}",
-    "²": "$^2$",
-    "−": "$-$",
-    "≤": r"$\le$",
-    "≥": r"$\ge$",
-}
-
-
-def _latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(char, char) for char in unicodedata.normalize("NFC", one_line(text)))
-    return escaped.replace("--", "-{}-")
 
 
 def _latex_figures(text: str) -> str:
     """Numbers are set as mathematics, for true minus signs."""
     if not _FIGURES.fullmatch(text):
-        return _latex(text)
+        return latex_text(text)
     text = re.sub(r"e([+-]\d+)", lambda match: rf"{{\times}}10^{{{int(match[1])}}}", text)
     text = re.sub(r"\*+", r"^{\g<0>}", text) if "^" not in text else re.sub(r"\*+", r"{}^{\g<0>}", text)
     return "$" + re.sub(r",(?=\d)", "{,}", text).replace("inf", r"\infty").replace("<", "{<}") + "$"
@@ -62,13 +40,13 @@ def grid_latex(grid: Grid) -> str:
         if number > 1:
             lines.append(r"\textit{Continued}\par\smallskip")
         elif grid.title:
-            lines.append(rf"\caption{{{_latex(grid.title)}}}\smallskip")
+            lines.append(rf"\caption{{{latex_text(grid.title)}}}\smallskip")
         lines += [rf"{size}\setlength{{\tabcolsep}}{{{padding}pt}}"] * bool(size)
         # What is still too wide takes room from both margins.
         body = _tabular(grid, sections)
         lines += [r"\makebox[\linewidth]{", *body, "}"] if too_wide else body
         if notes and number == len(pages):
-            lines.append(rf"\par\smallskip\raggedright\footnotesize {_latex(notes)}")
+            lines.append(rf"\par\smallskip\raggedright\footnotesize {latex_text(notes)}")
         lines.append(r"\end{table}")
     return "\n".join(lines) + "\n"
 
@@ -93,13 +71,13 @@ def _tabular(grid: Grid, sections: list[Section]) -> list[str]:
     if grid.groups:
         spans, rules, start = [], [], 2
         for name, span in grid.groups:
-            spans.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(name)}}}")
+            spans.append(rf"\multicolumn{{{span}}}{{c}}{{{latex_text(name)}}}")
             rules.append(rf"\cmidrule(lr){{{start}-{start + span - 1}}}")
             start += span
         lines += [" & ".join(["", *spans]) + r" \\", " ".join(rules)]
-    lines.append(" & ".join(map(_latex, grid.header)) + r" \\")
+    lines.append(" & ".join(map(latex_text, grid.header)) + r" \\")
     for section in sections:
-        lines += [r"\midrule", rf"\multicolumn{{{grid.width}}}{{l}}{{\textit{{{_latex(section.title)}}}}} \\"]
+        lines += [r"\midrule", rf"\multicolumn{{{grid.width}}}{{l}}{{\textit{{{latex_text(section.title)}}}}} \\"]
         for name, *cells in section.rows:
-            lines.append(" & ".join([rf"\quad {_latex(name)}", *map(_latex_figures, cells)]) + r" \\")
+            lines.append(" & ".join([rf"\quad {latex_text(name)}", *map(_latex_figures, cells)]) + r" \\")
     return [*lines, r"\bottomrule", r"\end{tabular}"]

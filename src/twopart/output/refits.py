@@ -52,7 +52,7 @@ def summarise_test(found: bootstrap.ReplicatedTest) -> Summary:
     observed = found.observed
     reference = f" ({observed.note})" if observed.note else ""
     facts = (
-        ("χ²", f"{observed.chi2:.2f}, for {counted(observed.df, 'parameter')}"),
+        ("Chi-square", f"{observed.chi2:.2f}, for {counted(observed.df, 'parameter')}"),
         ("Bootstrap p", f"{found.p_value:.3g}, with a Monte Carlo error of {found.mc_error:.2g}"),
         ("Large-sample p", p_value(observed.p_value) + reference),
         _replicates(len(found.draws), found.failures, found.seed),

@@ -29,6 +29,7 @@ from twopart.output.plots import plot
 from twopart.output.plots.canvas import settle_layout
 from twopart.output.plots.effect import MOST_DISTINCT_ROWS, is_coded, movable
 from twopart.output.plots.sample import to_average_over
+from twopart.output.recognising import REPORT
 from twopart.output.summary import summarise
 from twopart.spec.rows import Rows
 from twopart.wording import listed
@@ -43,7 +44,7 @@ _WITHOUT_ROWS = (
 
 def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: str, level: float, time: Any) -> None:
     check_extension(path, "The report", ".html")
-    check_writable(path)
+    check_writable(path, REPORT)
     estimate = without_ids(estimate)
     summary, contents = summarise(estimate, level), _Contents(estimate, rows, level)
     # The checks come first, so that a bad `time` is refused before the wait.
@@ -66,7 +67,7 @@ def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: s
         notice=_WITHOUT_ROWS * (rows is None),
         sections={name: blocks for name, blocks in sections.items() if blocks},
     )
-    with replacing(path) as stream:
+    with replacing(path, REPORT) as stream:
         stream.write(text.encode("utf-8"))
 
 

@@ -1,6 +1,7 @@
 """An estimate as a paper would print it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Self
 
 from twopart.analysis import criteria
@@ -37,6 +38,17 @@ class Summary(str):
 
     def __getnewargs__(self) -> tuple[str, tuple[Block, ...], str]:  # type: ignore[override]
         return self.heading, self.blocks, self.warning
+
+    def reworded(self, change: Callable[[str], str]) -> "Summary":
+        """With `change` made to its notes and advice, and not to the model as typed, which has no title."""
+
+        def changed(block: Block) -> Block:
+            if isinstance(block, Grid):
+                return replace(block, notes=tuple(map(change, block.notes)))
+            items = tuple((label, change(text)) for label, text in block.items)
+            return replace(block, items=items) if block.title else block
+
+        return Summary(self.heading, list(map(changed, self.blocks)), self.warning)
 
     def __repr__(self) -> str:
         return str(self)

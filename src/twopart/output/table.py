@@ -7,6 +7,7 @@ from twopart.output import markup
 from twopart.output.grid import Grid
 from twopart.output.html import grid_html
 from twopart.output.latex import grid_latex
+from twopart.output.recognising import table_kind
 from twopart.output.text import grid_text
 from twopart.writing import FilePath, as_path, replacing
 
@@ -58,7 +59,7 @@ class Table:
             }
             # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark.
             content = renderers[extension]().encode("utf-8-sig" if extension == ".csv" else "utf-8")
-        with replacing(path) as stream:
+        with replacing(path, table_kind(extension)) as stream:
             stream.write(content)
 
     __repr__ = to_text

@@ -1,6 +1,7 @@
 """A table as a Word document, ruled as journals ask: above, below, and under the header."""
 
 import io
+from pathlib import Path
 from typing import Any
 
 import docx
@@ -9,6 +10,7 @@ from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Cm, Pt
+from docx.table import Table
 
 from twopart.output.grid import Grid, one_line
 
@@ -55,6 +57,20 @@ def grid_word(grid: Grid) -> bytes:
     stream = io.BytesIO()
     document.save(stream)
     return stream.getvalue()
+
+
+def holds_only_a_table(file: Path) -> bool:
+    """Whether a file is as `grid_word` makes them: a title at most, one table with a section "Fit", and notes."""
+    try:
+        blocks: list[Any] = list(docx.Document(str(file)).iter_inner_content())
+    except Exception:  # python-docx has many errors for what is no Word document.
+        return False
+    places = [place for place, block in enumerate(blocks) if isinstance(block, Table)]
+    if places not in ([0], [1]):
+        return False
+    table, *notes = blocks[places[0] :]
+    in_small_type = all(run.font.size and run.font.size.pt < _SIZE for note in notes for run in note.runs)
+    return in_small_type and any({cell.text for cell in row.cells} == {"Fit"} for row in reversed(list(table.rows)))
 
 
 def _lay_out(page: Any, grid: Grid) -> tuple[int, list[float]]:

@@ -13,6 +13,8 @@ from twopart.spec.table import Table
 Column = np.ndarray | pd.Categorical
 
 NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+# R stores a missing integer as this one, and reticulate and rpy2 pass it on as a value.
+_R_MISSING = -(2**31)
 
 
 def level_order(tables: Shards[Table], name: str) -> list[str]:
@@ -81,7 +83,10 @@ def distinct_values(series: pd.Series, name: str) -> tuple[np.ndarray, pd.Index]
         hash(tuple(series.iloc[:1]))
     except TypeError:
         raise InputError(f"Column {name!r} holds lists or records. A model needs single values.") from None
-    return codes, pd.Index(distinct)
+    distinct = pd.Index(distinct)
+    if distinct.dtype.kind in "if" and (kept := np.asarray(distinct != _R_MISSING)).sum() < len(distinct):
+        return np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[codes], distinct[kept]
+    return codes, distinct
 
 
 def parse_numbers(text: pd.Index) -> np.ndarray:
@@ -101,11 +106,17 @@ def codes_by_label(table: Table, name: str) -> dict[str, float]:
     return {level_name(text): code for text, code in zip(labels.values(), codes, strict=True) if not np.isnan(code)}
 
 
+def _without_r_missing(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind not in "if" or values.itemsize < 4 or not (missing := values == _R_MISSING).any():
+        return values
+    return np.where(missing, np.nan, values)
+
+
 def _as_numbers(table: Table, name: str, series: pd.Series) -> np.ndarray:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return series.to_numpy()
+        return _without_r_missing(series.to_numpy())
     if infer_dtype(series, skipna=True) in (*NUMBER_TYPES, "boolean"):
-        return series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return _without_r_missing(series.to_numpy(dtype=np.float64, na_value=np.nan))
     factor = as_factor(series, name)
     numbers = parse_numbers(factor.categories)
     if by_label := codes_by_label(table, name):

@@ -12,6 +12,7 @@ import numpy as np
 from twopart.errors import InputError
 from twopart.spec.columns import kind_of, level_order
 from twopart.spec.designs import make_designs, make_effects
+from twopart.spec.duplicates import telling_columns
 from twopart.spec.evaluation import LISTED, Evaluator, computing, look_up, unknown_function
 from twopart.spec.expressions import (
     SUBJECT_CALLS,
@@ -34,6 +35,7 @@ from twopart.spec.plan import Plan, make_plan
 from twopart.spec.response import has_amount, largest_amount, read_response
 from twopart.spec.rounding.finding import find_rounding
 from twopart.spec.rows import Grouping, Rows, Selection, ShardedRows, no_rows_left, read_given, select_rows
+from twopart.spec.screening import screen_data
 from twopart.spec.sharding import heading, tables_of
 from twopart.spec.shards import Shards
 from twopart.spec.specification import Arguments, Design, Specification, Traits, plain
@@ -68,7 +70,7 @@ def learn_sharded(
     table.require(variables)
     _check_terms(plan, roots)
 
-    tables = tables_of(data, variables, plan.subject)
+    tables = tables_of(data, [*variables, *telling_columns(data, plan.subject, names(roots[:1]))], plan.subject)
     kinds = find_kinds(roots, columns, plan.subject, table, tables)
     # Only what the formulas borrow may go to the shards. Settings, which may name anything, are read here.
     settings = Evaluator({}, 0, {}, scope)
@@ -83,6 +85,7 @@ def learn_sharded(
     two_part = "occurrence" in plan.formulas
     y = selections.derive(read_response, plan.response, arguments, traits.positive, traits.counts)
     largest = largest_amount(y, label(plan.response), two_part)
+    data_notes = screen_data(data, selections, y, roots, kinds, grouping, arguments.upper)
     used = y.derive(has_amount, two_part)
 
     evidence = Evidence(
@@ -122,6 +125,7 @@ def learn_sharded(
         subject_means=subject_means,
         counts=traits.counts,
         wave=plan.wave,
+        data_notes=data_notes,
         context=borrowed,
     )
     return specification, ShardedRows(selections.derive(Selection.finish, y), n_given, missing)

@@ -21,8 +21,8 @@ def read_response(
             y < 0,
             lambda row, where: (
                 f"{name} is negative ({y[row]:g}) in {where}, but amounts cannot be. If that is a code "
-                "for a missing value, make it missing. For an outcome that can be negative, use "
-                "family='normal' with occurrence=False."
+                f"for a missing value, declare it when reading the file, with missing={{{name!r}: [{y[row]:.12g}]}}. "
+                "For an outcome that can be negative, use family='normal' with occurrence=False."
             ),
         )
     if positive and not two_part:

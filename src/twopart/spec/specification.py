@@ -101,6 +101,7 @@ class Specification:
     subject_means: dict[str, float]  # the average over subjects, by derived column
     counts: bool = False  # the response is a whole number
     wave: str | None = None  # the column of the inner level
+    data_notes: tuple[str, ...] = field(default=(), compare=False)  # suspect codes and duplicated rows
     context: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property

@@ -42,6 +42,10 @@ class Table:
         self._keys = {str(key): key for key in self._frame.columns}
         self._counts = Counter(map(str, self._frame.columns))
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._counts.elements())
+
     def __len__(self) -> int:
         return len(self.index)
 

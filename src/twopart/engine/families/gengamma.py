@@ -104,7 +104,7 @@ FAMILY = Family(
     special_cases=("lognormal", "gamma"),
     location_meaning="location of log {y}",
     scale_meaning="log squared scale of log {y}",
-    scale_ratio_name="σ² ratio",
+    scale_ratio_name="sigma² ratio",
     ratio_name="ratio",
     shape=Shape("c", start=0.5, meaning="0 is the lognormal, and 1 the gamma"),
     prepare=_prepare,

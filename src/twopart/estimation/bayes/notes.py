@@ -50,7 +50,7 @@ def data_notes(problem: Problem) -> list[str]:
             f"Separation: whether some rows are zero follows for certain from {terms}. Only the prior keeps the "
             "occurrence coefficients involved finite, so their sizes depend on it."
         )
-    return found + heap_notes(problem)
+    return [*found, *heap_notes(problem), *problem.spec.data_notes]
 
 
 def failure_note(complaints: list[str], draws: int) -> str:

@@ -2,16 +2,21 @@
 
 import io
 import math
+import os
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 from twopart.output.grid import one_line
+from twopart.output.recognising import FIGURE, head, is_figure
+from twopart.writing import FileKind, check_replaceable
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")
@@ -25,7 +30,23 @@ _SKEWED = 25  # the 99th percentile, in medians
 
 
 class Picture(Figure):
-    """A figure that can be shown although pyplot did not make it."""
+    """A figure that can be shown although pyplot did not make it, and is never saved over another kind of file."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        if isinstance(fname, str | os.PathLike):
+            path, chosen = os.fspath(fname), options.get("format")
+            extension = chosen or os.path.splitext(path)[1][1:] or matplotlib.rcParams["savefig.format"]
+            if not chosen and not os.path.splitext(path)[1][1:]:
+                path = f"{path.rstrip('.')}.{extension}"  # as Matplotlib will
+            check_replaceable(path, FileKind(FIGURE.name, lambda file: self._is_like(file, options, extension)))
+        super().savefig(fname, **options)
+
+    def _is_like(self, file: Path, options: dict[str, Any], extension: str) -> bool:
+        """Where a figure does not name its maker, as in JPEG, only its format can be recognised."""
+        if FIGURE.recognises(file):
+            return True
+        super().savefig(stream := io.BytesIO(), **options | {"format": extension})
+        return not is_figure(stream.getvalue()) and stream.getvalue()[:4] == head(file)[:4]
 
     def show(self, warn: bool = True) -> None:
         """Show it in a notebook, or in a window."""
@@ -120,9 +141,13 @@ def legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None
 
 def footnote(figure: Figure, text: str) -> None:
     """Add a sentence below the panels."""
-    whole = f"{figure.get_supxlabel()} {one_line(text)}".strip()
+    reword_footnote(figure, lambda before: f"{before} {one_line(text)}".strip())
+
+
+def reword_footnote(figure: Figure, change: Callable[[str], str]) -> None:
+    whole = change(figure.get_supxlabel().replace("\n", " "))
     width = int(figure.get_figwidth() * _LETTERS_AN_INCH)
-    figure.supxlabel(textwrap.fill(whole, width), fontsize=8, color=GREY, **PLAIN)
+    figure.supxlabel(textwrap.fill(whole, width, break_on_hyphens=False), fontsize=8, color=GREY, **PLAIN)
 
 
 def say_instead(axes: Axes, text: str) -> None:

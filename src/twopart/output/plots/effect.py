@@ -130,13 +130,13 @@ def _grid(spec: Specification, name: str, frame: pd.DataFrame) -> tuple[list[Any
 
 def _lines(table: pd.DataFrame, held: list[str], name: str) -> dict[str, np.ndarray]:
     """For each combination of `at` and `by`, by its name: the rows of estimate, low and high."""
-    first = len(table.columns) - 1 - list(table.columns)[::-1].index("estimate")
+    first = list(table.columns).index("estimate")
     keys = table.iloc[:, [k for k in range(first) if k != held.index(name)]]
     names = [
         ", ".join(f"{key} = {_value_name(value)}" for key, value in zip(keys.columns, row, strict=True))
         for row in keys.astype(object).to_numpy()
     ]
-    numbers = table.iloc[:, first:][["estimate", "conf_low", "conf_high"]].to_numpy(dtype=float)
+    numbers = table[["estimate", "conf_low", "conf_high"]].to_numpy(dtype=float)
     if len(set(names)) > len(COLOURS):
         raise InputError(f"at and by make {len(set(names))} lines, and {len(COLOURS)} can be told apart. Give fewer.")
     return {each: numbers[np.array(names) == each].T for each in dict.fromkeys(names)}

@@ -1,0 +1,132 @@
+"""Rows that repeat another in every column of the user's frame, as after a bad merge or a double export."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from twopart.errors import InputError
+from twopart.spec.rows import Selection
+from twopart.spec.sharding import heading, tables_of
+from twopart.spec.shards import Shards
+from twopart.spec.table import Table, is_dask_frame
+from twopart.wording import counted
+
+_SAMPLE, _MOST_TELLING = 1000, 2
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# Where rows that agree in all else often differ in the response, the frame lacks a time, and chance makes duplicates.
+_LEAST_SHARE = 0.9
+_RARE = 1e-3
+
+
+def telling_columns(data: Any, subject: str | None, response: Sequence[str]) -> list[str]:
+    """The columns that a Dask frame's shards should also hold: those that best tell a subject's rows apart.
+
+    They nearly always rule duplicates out, and the frame's other columns then stay unread.
+    """
+    if not is_dask_frame(data):
+        return []
+    sample = Table(data.head(_SAMPLE, compute=False).partitions[0].compute())
+    rows = np.arange(len(sample))
+    subjects = _hashed(sample, subject, rows) if subject else np.zeros(len(rows), np.uint64)
+    return _best_first(sample, _others(sample, [*response, subject]), rows, subjects)[:_MOST_TELLING]
+
+
+def duplicate_notes(
+    data: Any, selections: Shards[Selection], y: Shards[np.ndarray], response: Sequence[str], variables: Sequence[str]
+) -> list[str]:
+    counts = selections.total(_count_in_selection, y, response)
+    subject, table = selections.first(lambda selection: selection.subject_column), heading(data)
+    if counts[0] and is_dask_frame(data):
+        digests = data.map_partitions(_digest, response, variables, meta=_digest(data._meta, response, variables))
+        counts[:3] = tables_of(digests, ["key", "others", "y", "zero"], "key" if subject else None).total(
+            _count_digests
+        )
+    copies, alike, zero_copies, zeros, rows = counts
+    # Without a time, the rows on which nothing happened are all alike.
+    only_zeros = zero_copies > _LEAST_SHARE * copies and (zeros / rows) ** zero_copies < _RARE
+    if not copies or copies < _LEAST_SHARE * alike or only_zeros or not _others(table, [*response, subject]):
+        return []
+    return [
+        f"The data have {counted(int(copies), 'duplicated row')}, the same as an earlier one in every column. Each was "
+        "fitted as a further occasion. Remove any that were entered or merged twice."
+    ]
+
+
+def _others(table: Table, known: Sequence[str | None]) -> list[str]:
+    return [name for name in table.names if name not in known]
+
+
+def _hashed(table: Table, name: str, rows: np.ndarray) -> np.ndarray:
+    try:
+        column = table[name].iloc[rows]
+        if column.dtype.kind in "biuf":
+            return pd.util.hash_array(
+                column.to_numpy(dtype=None if column.dtype.kind in "iu" and not column.hasnans else float)
+            )
+        return pd.util.hash_pandas_object(column, index=False).to_numpy()
+    except (TypeError, ValueError, InputError):  # Lists, or a name that two columns share: no row can be shown a copy.
+        return pd.util.hash_array(np.asarray(table.index[rows] if not table.whole else rows))
+
+
+def _repeats(keys: np.ndarray) -> np.ndarray:
+    return pd.Index(keys).duplicated()
+
+
+def _best_first(table: Table, columns: list[str], rows: np.ndarray, keys: np.ndarray) -> list[str]:
+    some, their = rows[:_SAMPLE], keys[:_SAMPLE] * _MIXER
+    return sorted(columns, key=lambda name: _repeats(their + _hashed(table, name, some)).sum())
+
+
+def _rises(column: pd.Series, rows: np.ndarray, subjects: np.ndarray) -> bool:
+    """Whether the column only goes up within each subject, as days do. This needs no hashing."""
+    if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "iufmM":
+        return False
+    values = column.to_numpy()[rows]
+    return bool(((values[1:] > values[:-1]) | (subjects[1:] != subjects[:-1])).all())
+
+
+def _count_in_selection(selection: Selection, y: np.ndarray, response: Sequence[str]) -> np.ndarray:
+    """The counts of `_count`, then the zeros and the rows."""
+    table, kept = selection.table, np.arange(len(y))
+    keys = (selection.subject if selection.subject_column else np.zeros(len(y))).astype(np.uint64)
+    others = _others(table, [*response, selection.subject_column])
+    for place, name in enumerate(_best_first(table, others, selection.position, keys)):
+        rows = selection.position[kept]
+        if not place and not _repeats(keys[:_SAMPLE] * _MIXER + _hashed(table, name, rows[:_SAMPLE])).any():
+            kept = kept[:0] if table.names.count(name) > 1 or _rises(table[name], rows, keys) else kept
+        if not len(kept):
+            break
+        keys = keys * _MIXER + _hashed(table, name, rows)
+        ordered = np.sort(keys)
+        shared = pd.Index(keys).isin(ordered[1:][ordered[1:] == ordered[:-1]])
+        kept, keys = kept[shared], keys[shared]
+    keys, own = keys[: len(kept)], _joined(table, response, selection.position[kept])
+    return np.r_[_count(keys, own, y[kept] == 0), np.count_nonzero(y == 0), len(y)]
+
+
+def _count(others: np.ndarray, response: np.ndarray, zero: np.ndarray) -> np.ndarray:
+    """The rows that repeat an earlier one wholly; that do so in all but the response; and the former's zeros."""
+    copies = _repeats(others * _MIXER + response)
+    return np.array([copies.sum(), _repeats(others).sum(), (copies & zero).sum()])
+
+
+def _joined(table: Table, columns: Sequence[str], rows: np.ndarray) -> np.ndarray:
+    keys = np.zeros(len(rows), np.uint64)
+    for name in columns:
+        keys = keys * _MIXER + _hashed(table, name, rows)
+    return keys
+
+
+def _digest(partition: pd.DataFrame, response: Sequence[str], variables: Sequence[str]) -> pd.DataFrame:
+    """The complete rows as hashes, with a key of few values by which alike rows meet on one worker."""
+    table = Table(partition)
+    rows = np.flatnonzero(np.all([table[name].notna() for name in variables], axis=0))
+    others, zero = _joined(table, _others(table, response), rows), table[response[0]].iloc[rows].isin([0]).to_numpy()
+    key = (others >> np.uint64(52)).astype(np.int64)
+    return pd.DataFrame({"key": key, "others": others, "y": _joined(table, response, rows), "zero": zero})
+
+
+def _count_digests(table: Table) -> np.ndarray:
+    return _count(*(table[name].to_numpy() for name in ("others", "y", "zero")))
