@@ -3,6 +3,7 @@ import inspect
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 
 import twopart as tp
 from twopart.cli import main
+from twopart.cli.messages import for_the_shell
 from twopart.cli.options import FileOptions, ModelOptions
 
 FORMULA = "hours ~ weekend + (1 | id)"
@@ -114,6 +116,16 @@ def test_notes_go_to_standard_error_and_json_stays_strict(run, file):
         ("sample FILE hours~1 --prior amount=Normal(0)", "sd"),
         ("sample FILE hours~1 --prior amount=Normal(0,-1)", "improper"),
         ("sample FILE hours~1 --discount 0.5", "earlier"),
+        ("sample FILE hours~1 --max-draws 1", "--max-draws must"),
+        ("sample FILE hours~1 --min-ess many", "--min-ess must"),
+        ("fit FILE hours~1 --errors none", "--errors must"),
+        ("fit FILE hours~1 --upper 1", "above --upper 1 ("),
+        ("fit FILE age~1", "Use --occurrence false for"),
+        ("fit FILE hours~within(age)", "with --subject."),
+        ("fit FILE hours~1 --encoding klingon", "Set --encoding"),
+        ("fit FILE hours~1 --missing hour=9", "--missing names 'hour'"),
+        ("fit FILE hours~1 --missing hours=", "--missing takes"),
+        ("plot absent.twopart a.png --name age", "--kind coefficients has no option --name. It takes --parameters and"),
         ("compare", "Name the results"),
         ("predict FILE FILE", "not a result"),
     ],
@@ -123,6 +135,49 @@ def test_bad_input_gets_one_message(run, file, arguments, cause):
     assert out == ""
     assert cause in err
     assert err.count("twopart: ") == 1
+    assert not re.search(
+        r"(?<![\w\"-])[a-z_]+=[^~]|(?<!print)\(\)|__",
+        err.replace("amount=", "").replace("age=", "").replace("hours=", ""),
+    )
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("use family='normal' with occurrence=False.", "use --family normal with --occurrence false."),
+        ("as in scale='~ 1 + (1 | id)'.", 'as in --scale "~ 1 + (1 | id)".'),
+        ('use between={"amount": "~ ..."}.', 'use --between "amount=~ ...".'),
+        ("with missing={'y': [-99, 9999]}.", "with --missing y=-99,9999."),
+        ("Try fewer, or sample(), whose", "Try fewer, or `twopart sample`, whose"),
+        ("plot('means') needs, or smearing=True", "--kind means needs, or --smearing"),
+        ("lag(x, time, step=1) and scale(x, scale=False) and 'level=3' and `data`", None),
+        ("time is negative (-1) in row 3", None),
+    ],
+)
+def test_messages_name_options_and_leave_the_users_text(message, expected):
+    assert for_the_shell(message) == (expected or message)
+
+
+def test_the_way_out_of_a_missing_code_works(run, file, tmp_path):
+    data, coded, saved = tp.read(file), tmp_path / "coded.csv", tmp_path / "fit"
+    data.assign(
+        hours=data["hours"].mask(data.index % 100 == 0, 999), age=data["age"].mask(data.index == 1, -99)
+    ).to_csv(coded)
+    assert "with --missing hours=999." in run("fit", coded, FORMULA, status=2).err
+    for codes in ("--missing -99 999", "--missing -99,999", "--missing=-99 --missing hours=999"):
+        record = strict(run("fit", coded, "hours ~ age", *codes.split(), "--json", "--save", saved).out)
+        assert record["missing"] == {"hours": 5, "age": 1}
+    data[["age"]].to_csv(new := tmp_path / "new.csv", index=False)
+    assert run("predict", saved, new, "--data", coded, *codes.split()).out.count("\n") == len(data) + 1
+    assert "--missing age=-99" in " ".join(run("fit", coded, "hours ~ age", "--missing", "999").out.split())
+
+
+@pytest.mark.parametrize(("option", "name"), [("--save", "a.sav"), ("--table", "a.csv"), ("--report", "a.html")])
+def test_another_file_is_refused_before_the_fit(run, file, tmp_path, option, name):
+    (tmp_path / name).write_text("id,y\n1,2\n")
+    streams = run("fit", file, FORMULA, option, tmp_path / name, status=2)
+    assert (streams.out, (tmp_path / name).read_text()) == ("", "id,y\n1,2\n")
+    assert "left as it is" in streams.err
 
 
 def test_a_link_to_the_input_is_not_overwritten(run, file, tmp_path):
@@ -227,6 +282,10 @@ def test_plot(run, file, tmp_path):
     assert "90% confidence" in out.read_text("utf-8")
     run("plot", saved, out, "--kind", "effect", "--name", "weekend", "--measure", "probability", "--data", file)
     assert "Probability that hours" in out.read_text("utf-8")
+    run("plot", saved, out, "--kind", "effect", "--name", "weekend", "--values", "0.25", "0.75", "--data", file)
+    assert "0.25" in out.read_text("utf-8")
+    (paper := tmp_path / "paper.pdf").write_bytes(b"%PDF-1.5\n/Creator (Matplotlib v3)")
+    assert "left as it is" in run("plot", saved, paper, status=2).err
     run("plot", saved, out, "--kind", "data", "--by", "weekday", "--data", file)
     assert "Wed" in out.read_text("utf-8")
     assert "--data FILE" in run("plot", saved, out, "--kind", "residuals", status=2).err

@@ -185,6 +185,82 @@ def test_choice_of_sheet(tmp_path):
         tp.read(file, sheet="three")
 
 
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    file = workbook(tmp_path, notes=[["Read me"], ["Hours a day"]], data=[["id", "y"], [1, 2]])
+    with pytest.warns(UserWarning, match="read the sheet 'data'"):
+        assert tp.read(file)["y"].tolist() == [2]
+
+
+DAY, NOON, HOURS_25 = pd.Timestamp("2024-03-15"), pd.Timestamp("2024-03-15 12:30:15"), pd.Timedelta(hours=25)
+DAYS, SECONDS = 23450, 23450 * 86400 + 45015  # since 1960
+SPSS_EPOCH = (datetime.date(1960, 1, 1) - datetime.date(1582, 10, 14)).days * 86400
+TIMES = [
+    *(("dta", each, DAYS, DAY) for each in ("%td", "%tdDD/NN/CCYY", "%-tdMonth_dd", "%d", "%dCY-N-D")),
+    *(("dta", each, SECONDS * 1000, NOON) for each in ("%tc", "%tcDDmonCCYY_HH:MM", "%tcHH:MM")),
+    ("dta", "%tC", (SECONDS + 27) * 1000, NOON),
+    ("dta", "%tcHH:MM:SS", 90_000_000, HOURS_25),
+    *(("dta", each, 770, 770) for each in ("%tm", "%9.0g")),
+    *(("xpt", each, DAYS, DAY) for each in ("DATE9.", "DDMMYYP10.", "WORDDATE18.", "MONYY7.", "E8601DA10.", "YYQ6.")),
+    *(("xpt", each, SECONDS, NOON) for each in ("DATETIME22.3", "DATEAMPM.", "DTDATE9.", "E8601DN10.")),
+    *(("xpt", each, 90000, HOURS_25) for each in ("TIME8.", "HHMM5.")),
+    *(("xpt", each, 3, 3) for each in ("BEST12.", "DAYS.", "TIMEGRP.")),
+    *(("sav", each, SPSS_EPOCH + DAYS * 86400, DAY) for each in ("DATE11", "EDATE10", "MOYR8", "QYR8")),
+    ("sav", "DATETIME20", SPSS_EPOCH + SECONDS, NOON),
+    *(("sav", each, 90000, HOURS_25) for each in ("TIME5", "TIME11.2", "DTIME11")),
+]
+
+
+@pytest.mark.parametrize(("suffix", "display", "stored", "expected"), TIMES)
+def test_times_in_any_display_format(tmp_path, suffix, display, stored, expected):
+    WRITERS[suffix](
+        pd.DataFrame({"t": [stored, np.nan], "y": 1.0}), tmp_path / f"a.{suffix}", variable_format={"t": display}
+    )
+    times = tp.read(tmp_path / f"a.{suffix}")["t"]
+    assert times[0] == expected
+    assert pd.isna(times[1])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        *(
+            (name, "café")
+            for name in ("latin-1", "latin_1", "L1", "iso8859_15", "cp1252", "mac_roman", "cp850", "utf_8")
+        ),
+        *((name, "день") for name in ("koi8_r", "windows-1251", "mac_cyrillic")),
+        *((name, "日本") for name in ("sjis", "euc_jp", "gbk", "big5", "euc_kr")),
+    ],
+)
+def test_pythons_names_for_encodings(tmp_path, encoding, word):
+    pd.DataFrame({"s": [word.encode(encoding).decode("latin-1")]}).to_stata(tmp_path / "a.dta", version=114)
+    assert tp.read(tmp_path / "a.dta", encoding=encoding)["s"][0] == word
+
+
+@pytest.mark.parametrize("suffix", [*WRITERS, "csv"])
+def test_declared_missing_codes(tmp_path, suffix):
+    file, frame = (
+        tmp_path / f"a.{suffix}",
+        pd.DataFrame({"ID": [1.0, 99, 3], "G": ["a", "?", "-99"], "Y": [-99, 99, 0.5]}),
+    )
+    frame.to_csv(file, index=False) if suffix == "csv" else WRITERS[suffix](frame, file)
+    assert tp.read(file, missing=[-99, "?"]).isna().to_numpy().T.tolist() == [[0, 0, 0], [0, 1, 1], [1, 0, 0]]
+    assert tp.read(file, missing={"y": 99}).isna().to_numpy().T.tolist() == [[0, 0, 0], [0, 0, 0], [0, 1, 0]]
+    for missing, message in (({"z": 1}, "names 'z', which is not a column"), ([None], "takes numbers or text")):
+        with pytest.raises(tp.InputError, match=message):
+            tp.read(file, missing=missing)
+
+
+def test_codes_go_before_a_column_gets_its_type(tmp_path):
+    (file := tmp_path / "a.csv").write_text("day;y;x\n2024-03-15;9.999;refused\n-99;1.200,5;2\n2024-03-16;-99,00;3\n")
+    frame = tp.read(file, missing=[-99, 9999, "refused"])
+    assert frame["day"].tolist() == [DAY, pd.NaT, pd.Timestamp("2024-03-16")]
+    np.testing.assert_array_equal(frame[["y", "x"]].T, [[np.nan, 1200.5, np.nan], [np.nan, 2, 3]])
+
+    labels = {"g": {1: "low", 2: "high", 8: "Don't know"}}
+    pyreadstat.write_sav(pd.DataFrame({"g": [1.0, 8, 2, 9]}), tmp_path / "a.sav", variable_value_labels=labels)
+    assert tp.read(tmp_path / "a.sav", missing=[9, "Don't know"])["g"].cat.codes.tolist() == [0, -1, 1, -1]
+
+
 def test_parquet_types(tmp_path):
     stored = {
         "id": ["a", "b"],

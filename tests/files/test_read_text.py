@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import warnings
 import zipfile
 
 import numpy as np
@@ -53,7 +54,7 @@ FORMS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
-    **{f"missing {word}": CLEAN.replace(",\n", f",{word}\n") for word in ("NA", ".", "#N/A", "#NULL!")},
+    **{f"missing {word}": CLEAN.replace(",\n", f",{word}\n") for word in ("NA", ".", "#N/A", "#NULL!", "#DIV/0!")},
 }
 
 
@@ -79,16 +80,55 @@ def test_zip(tmp_path):
         (CLEAN + "Total,,1243.75\n", 7),
         (CLEAN + ",,1243.75\n", 7),
         (CLEAN + "Alle,,1243.75\n", 7),
-        (CLEAN + "\nSource: our survey\n", 8),
-        (CLEAN + "Mean,,310.9\n* in euros,,\n", 7),
-        (CLEAN.replace("\n2,None,2", "\n1 Total,,1234.5\n2,None,2"), 4),
+        (CLEAN + "Total,,1243.75\nMean,,310.9\n", 7),
         (CLEAN.replace("\n3", "\nid,région,y\n3"), 6),
-        (CLEAN.replace("y\n", "y\n,,(euros)\n"), 2),
     ],
 )
 def test_rows_that_are_not_data_are_left_out_and_named(read, text, line):
     with pytest.warns(UserWarning, match=f"left out.* line {line} "):
         assert_frame_equal(read(text), FRAME)
+
+
+@pytest.mark.parametrize("label", ["SD", "Count", "Median", "Mean", "Overall", "Total", "Sum", "St. Mary", "#7", ""])
+@pytest.mark.parametrize("place", [0, 2, 4])
+@pytest.mark.parametrize("rest", [",,2.5", ",Clay,0", ",,"])
+def test_a_row_that_could_be_data_stays(read, label, place, rest):
+    lines = ["MN,Clay,1", "MN,Clay,0", "IA,Polk,3", "IA,Polk,4"]
+    lines.insert(place, label + rest)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*but was kept")
+        assert len(read("\n".join(["state,county,y", *lines]))) == 4 + (label + rest != ",,")
+
+
+def test_a_last_row_that_adds_up_by_chance_stays(read):
+    assert read("id,x,y\n1,5,1\n2,6,2\n3,7,3\n4,,6\n")["y"].tolist() == [1, 2, 3, 6]
+    assert read("id,x,y\n1,5,1\n2,6,2\n3,7,3\n,8,6\n")["y"].tolist() == [1, 2, 3, 6]
+    assert read("id,y\nann,1\nbob,2\ncy,3\ndi,6\n")["y"].tolist() == [1, 2, 3, 6]
+    assert read("id,g,y\nid,g,1\nbob,h,2\n")["y"].tolist() == [1, 2]
+
+
+def test_a_total_above_a_footnote_goes_and_the_footnote_stays(read):
+    with pytest.warns(UserWarning, match="left out line 7 as totals"):
+        frame = read(CLEAN + "Total,,1243.75\nSource: our survey\n")
+    assert frame["id"].tolist() == ["1", "1", "2", "2", "3", "Source: our survey"]
+    assert frame["y"].sum() == 1243.75
+
+
+def test_totals_that_cannot_be_left_out_are_named(read):
+    with pytest.raises(tp.InputError, match="line 4 is labelled '1 Total' and sums up"):
+        read("id,y\n1,2\n1,3\n1 Total,5\n2,0\n2,4\n2 Total,4\nGrand Total,9\n")
+    with pytest.warns(UserWarning, match="line 7 is labelled 'Total', but was kept"):
+        assert len(read(CLEAN + "Total,,900\n")) == 6
+    with pytest.warns(UserWarning, match="line 7 is labelled 'SD', but was kept"):
+        assert len(read(CLEAN + "SD,,615.7\n")) == 6
+    with pytest.raises(tp.InputError, match="line 7 is labelled 'Mean' and sums up"):
+        read(CLEAN + "Mean,,310.9\nSD,,615.7\n")
+    assert len(read("kind,day\n" + "Partial,1\nNone,2\nTotal,3\n" * 4)) == 12
+
+
+def test_a_row_of_units_is_named_by_the_model(read):
+    with pytest.raises(tp.InputError, match=r"'\(euros\)' in row 0.*row of units"):
+        tp.Model("y ~ 1", read(CLEAN.replace("y\n", "y\n,,(euros)\n")))
 
 
 def test_rows_that_only_resemble_totals_stay(read):

@@ -67,6 +67,17 @@ def assert_same_fit(fit, expected):
     assert_allclose(fit.bse, expected.bse, rtol=0.01)
 
 
+def test_codes_and_duplicates_are_found_across_partitions(client, diary):
+    data = diary.assign(age=diary["age"].mask(diary["id"] % 50 == 0, 999))
+    data = pd.concat([data, data.iloc[:40]], ignore_index=True)
+    notes = tp.Model("hours ~ age + (1 | id)", data)._spec.data_notes
+    assert len(notes) == 2
+    assert tp.Model("hours ~ age + (1 | id)", spread(data))._spec.data_notes == notes
+    assert not tp.Model("hours ~ (1 | id)", spread(diary[["id", "female", "hours"]]))._spec.data_notes
+    with pytest.raises(tp.InputError, match="hours is 999 in 5 rows"):
+        tp.Model("hours ~ (1 | id)", spread(diary.assign(hours=diary["hours"].mask(diary.index % 500 == 0, 999))))
+
+
 def test_subjects_that_span_files(client, diary, tmp_path):
     data = diary.assign(hours=np.ceil(2 * diary["hours"]) / 2, id="p" + diary["id"].astype(str))
     for day, rows in data.groupby(data["day"] // 3):

@@ -13,6 +13,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 import twopart as tp
+from twopart.output.grid import Grid, Section
+from twopart.output.table import Table
 
 AWKWARD = r"=1+1 <b>a|b</b> *c* _d_ [e](f) \input{g} 5% $h$< & #~^ `i`"
 
@@ -152,12 +154,22 @@ def test_latex_stays_on_the_page(fits, table, long_fit, tmp_path):
     if not shutil.which("pdflatex"):
         pytest.skip("pdflatex is not installed")
     tables = [table, tp.table(long_fit, title="Long"), tp.table(fits[0], fits[0], show=["se", "ci", "p"])]
-    body = "".join(each.to_latex() for each in tables)
+    letters = [chr(code) for code in (*range(32, 0x460), *range(0x2010, 0x2130), 0x2264, 0x221E, 0x4E2D, 0x1F600)]
+    for start in range(0, len(letters), 250):
+        rows = tuple(("".join(letters[k : k + 5]), "1") for k in range(start, start + 250, 5))
+        tables.append(Table(Grid((Section("Letters", rows),), ("", "σ"), title="χ² 中 ð")))
+    tables.append(tp.table(tp.Model("hours ~ weekend", tp.datasets.leisure(60), family="gengamma").fit()))
+    body = "".join(each.to_latex() + r"\clearpage " for each in tables)
     source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(source, "utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120, check=True).stdout
     assert not re.search(b"Overfull|too large", log)
+
+
+def test_latex_gives_pdftex_only_what_it_can_set(fits):
+    latex = tp.table(fits[0], title="é σ ≥ 中").to_latex()
+    assert r"é $\sigma$ $\ge$ \ifdefined\Umathcode 中\else {[}U+4E2D{]}\fi{}" in latex
 
 
 def test_notes_say_once_what_models_share():

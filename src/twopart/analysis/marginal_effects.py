@@ -89,7 +89,9 @@ def marginal_effects(
         *ends, distance = change.ends(frame, name)
         sides = [regressions_for(estimate, with_values(spec, frame, {name: end})) for end in ends]
         if isinstance(change, Slope):
-            _refuse_jumps(name, sides[0], sides[1], regressions_for(estimate, frame.assign(**{name: sum(ends) / 2})))
+            _refuse_jumps(
+                name, sides[0], sides[1], regressions_for(estimate, with_values(spec, frame, {name: sum(ends) / 2}))
+            )
         start, end = (side.typical() if request.typical else side for side in sides)
         difference = partial(_split if shares else _difference, measure, start, end, isinstance(change, Slope))
         return lambda values, differentiate: difference(values, differentiate) / distance

@@ -14,7 +14,7 @@ from twopart.analysis.batches import chosen_rows, covariates, distinct, subject_
 from twopart.analysis.naming import apart_from
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.spec.columns import distinct_values
+from twopart.spec.columns import distinct_values, with_columns
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
@@ -72,7 +72,7 @@ def with_values(spec: Specification, frame: pd.DataFrame, setting: Mapping[str, 
     def stored(name: str, value: Any) -> Any:
         return level_name(value) if spec.kinds[name] == "factor" else value
 
-    return frame.assign(**{name: stored(name, value) for name, value in setting.items()})
+    return with_columns(frame, {name: stored(name, value) for name, value in setting.items()})
 
 
 def averaging(

@@ -138,7 +138,7 @@ def covariate_values(result: "Result[Any]", name: str | None, given: tuple[str, 
 
 
 def join_values(tokens: list[str]) -> list[str]:
-    """Rewrite `--correlated false`, `--rounding 10 30`, `--missing -9 99` and `--no-occurrence` as cyclopts parses them."""
+    """Rewrite `--correlated false`, `--rounding 10 30`, `--no-occurrence` and the like as cyclopts parses them."""
     joined: list[str] = []
     for token in tokens:
         if joined[-1:] in (["--correlated"], ["--calibrate"]) and token.lower() in _TRUE + _FALSE:

@@ -32,7 +32,7 @@ def without_extra_rows(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             cells = cells.drop(index=lines)
             notes.append(f"left out {listed([f'line {line}' for line in lines])} as {what}.")
     if not cells.empty:
-        _check_inner_totals(cells, notes)
+        _check_remaining_totals(cells, notes)
     return cells
 
 
@@ -47,15 +47,14 @@ def _entries(cells: pd.DataFrame, row: int) -> dict[str, str]:
 
 def _repeated_headers(cells: pd.DataFrame) -> list[int]:
     named = [name for name in cells.columns if not name.startswith("Unnamed: ") and not is_number(name)]
-    for name in named:
-        if cells[name].dtype != object:
-            return []
+    if not named or any(cells[name].dtype != object for name in named):
+        return []
     for name in named:
         same = [
             cell for cell in cells[name].unique() if isinstance(cell, str) and tidy_text(cell).split() == name.split()
         ]
         cells = cells[cells[name].isin(same)]
-    return cells.index.tolist() if named else []
+    return cells.index.tolist()
 
 
 def _trailing_totals(cells: pd.DataFrame) -> list[int]:
@@ -80,49 +79,62 @@ def _is_total(row: dict[str, str], above: pd.DataFrame) -> bool:
             return False
         if _MEAN.fullmatch(label):
             return all(_averages(above[name], text) for name, text in numbers.items())
-        return any(_adds_up(above[name], text, least_terms=2) for name, text in numbers.items())
+        return any(_adds_up(above[name], text, labelled=True) for name, text in numbers.items())
     # Without such a label, it must be unlike all the data, and hold nothing but sums.
     if words:
         unlike = len(words) == 1 and all(is_number(_text(cell)) for cell in recent[next(iter(words))])
     else:
         unlike = above.columns[0] not in row and not is_blank(above.iloc[:, 0]).any()
-    return unlike and all(_adds_up(above[name], text, least_terms=3) for name, text in numbers.items())
+    return unlike and all(_adds_up(above[name], text, labelled=False) for name, text in numbers.items())
 
 
-def _check_inner_totals(cells: pd.DataFrame, notes: list[str]) -> None:
-    """A subtotal would be fitted as a subject, and only the user can tell it from one."""
+def _check_remaining_totals(cells: pd.DataFrame, notes: list[str]) -> None:
+    """A subtotal or another summary would be fitted as a subject, and only the user can tell it from one."""
     first = cells.iloc[:, 0]
     if first.dtype != object:
         return
-    labels = [cell for cell in first.unique() if isinstance(cell, str) and _SUM.fullmatch(cell.strip())]
+    words = [cell for cell in first.unique() if isinstance(cell, str) and _text(cell)]
+    labels = [word for word in words if _SUM.fullmatch(word.strip()) or _MEAN.fullmatch(word.strip())]
     rows = np.flatnonzero(first.isin(labels))
-    if not len(rows):
-        return
-    found = f"line {cells.index[rows[0]]} is labelled {first.iloc[rows[0]].strip()!r}"
-    blocks = zip([0, *(rows + 1)], rows[:_MOST_TOTALS], strict=False)
-    if all(_is_total(_entries(cells, row), cells.iloc[start:row]) for start, row in blocks if start < row) and rows[0]:
-        raise InputError(f"{found} and adds up the rows above it, but more rows follow. Remove the rows of totals.")
-    if len(rows) == 1 or all(is_number(_text(cell)) for cell in first[~first.isin(labels)].iloc[:HEAD_ROWS]):
-        notes.append(f"{found}, but was kept, since it is not the sum of the rows above. Remove it if it is not data.")
+    others = [_text(cell) for cell in first[~first.isin(labels)].iloc[:-1].iloc[:HEAD_ROWS].dropna()]
+    among_numbers = bool(others) and all(map(is_number, others))
+
+    def found(row: int) -> str:
+        return f"line {cells.index[row]} is labelled {_text(first.iloc[row])!r}"
+
+    # "Total" may be a level like any other, which then recurs in full rows.
+    if len(rows) and (among_numbers or len(rows) == len(labels) or len(_entries(cells, rows[0])) < cells.shape[1]):
+        blocks = [(start, row) for start, row in zip([0, *(rows + 1)], rows[:HEAD_ROWS], strict=False) if start < row]
+        true = [row for start, row in blocks if _is_total(_entries(cells, row), cells.iloc[start:row])]
+        if true and 2 * len(true) >= len(blocks):
+            raise InputError(f"{found(true[0])} and sums up the rows above it, but more follow. Remove such rows.")
+    last = _entries(cells, -1)
+    if among_numbers and not is_number(last.get(cells.columns[0], "0")) and any(map(is_number, last.values())):
+        rows = np.append(rows, len(cells) - 1)
+    if len(rows) == 1 or (len(rows) and among_numbers):
+        notes.append(f"{found(rows[0])}, but was kept, since it could be data. Remove it if it is a summary.")
 
 
 def _readings(column: pd.Series, text: str) -> list[tuple[np.ndarray, np.ndarray, float]]:
     """Under each decimal mark that `text` allows: the column's distinct numbers, their counts, and its own value."""
     counts, found = column.value_counts(), []
-    for mark in ".,":
+    for mark, other in (".", ","), (",", "."):
         if (target := plain_number(text, mark)) is not None:
             values = counts.index.to_numpy()
             if values.dtype.kind not in "if":
-                values = np.array([float(plain_number(_text(cell), mark) or "nan") for cell in values])
+                values = np.array(
+                    [float(plain_number(t, mark) or plain_number(t, other) or "nan") for t in map(_text, values)]
+                )
             known = np.isfinite(values)
             found += [(values[known], counts.to_numpy()[known], float(target))] * bool(known.any())
     return found
 
 
-def _adds_up(column: pd.Series, total: str, least_terms: int) -> bool:
-    """With fewer than `least_terms`, a real value could equal the sum by chance."""
+def _adds_up(column: pd.Series, total: str, labelled: bool) -> bool:
+    """With few terms, a real value could equal the sum by chance."""
+    least_terms, rounded = (2, 5e-3) if labelled else (3, 1e-4)
     for values, counts, target in _readings(column, total):
-        slack = 1e-4 if abs(target) > 1.5 * np.abs(values).max() else 1e-9  # A total may be rounded.
+        slack = rounded if abs(target) > 1.5 * np.abs(values).max() else 1e-9  # A total may be rounded.
         if target and counts[values != 0].sum() >= least_terms and abs(values @ counts - target) <= slack * abs(target):
             return True
     return False

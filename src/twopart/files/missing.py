@@ -34,15 +34,22 @@ class MissingCodes:
     def of(self, name: str) -> tuple[Code, ...]:
         return (*self.everywhere, *self.by_column.get(name, ()))
 
-    def require_columns(self, names: Iterable[str]) -> None:
-        names = list(names)
-        if self.all_present and (unknown := [name for name in self.by_column if name not in names]):
-            raise InputError(f"`missing` names {unknown[0]!r}, which is not a column. They are {listed(names, 30)}.")
+    def for_columns(self, names: list[str]) -> "MissingCodes":
+        """By the columns' own spellings. As in a formula, a name finds the only one that differs in letter case."""
+        found: dict[str, tuple[Code, ...]] = {}
+        for given, codes in self.by_column.items():
+            meant = [given] if given in names else [name for name in names if name.casefold() == given.casefold()]
+            if len(meant) == 1:
+                found[meant[0]] = (*found.get(meant[0], ()), *codes)
+            elif self.all_present or meant:
+                raise InputError(f"`missing` names {given!r}, which is not a column. They are {listed(names, 30)}.")
+        return MissingCodes(self.everywhere, found)
 
     def blanked(self, frame: pd.DataFrame) -> pd.DataFrame:
         if not self.everywhere and not self.by_column:
             return frame
-        return pd.DataFrame({name: without_codes(column, self.of(str(name))) for name, column in frame.items()})
+        codes = self.for_columns(list(frame.columns))
+        return pd.DataFrame({name: without_codes(column, codes.of(str(name))) for name, column in frame.items()})
 
 
 def without_codes(column: pd.Series, codes: tuple[Code, ...]) -> pd.Series:

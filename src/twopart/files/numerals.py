@@ -2,7 +2,8 @@
 
 import re
 
-MISSING = frozenset({"", ".", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "null", "#N/A", "#NULL!", "#NV", "\\N"})
+_ERROR_CELLS = ("#N/A", "#NV", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?")  # of spreadsheets
+MISSING = frozenset({"", ".", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "null", "\\N", *_ERROR_CELLS})
 CURRENCIES = "$€£¥₹"
 
 # Shortcuts for the commonest entries: plain numbers, and those with the other decimal mark.

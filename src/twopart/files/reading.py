@@ -88,8 +88,6 @@ def read(
             from twopart.files.typed import read_labelled
 
             frame = read_labelled(file, kind, encoding, labels, codes)
-        if not frame.empty:
-            codes.require_columns(frame.columns)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
     except (MemoryError, ImportError):

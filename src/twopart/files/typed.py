@@ -72,7 +72,7 @@ def read_labelled(
     if suffix in (".sas7bdat", ".xpt") and (catalog := catalog or _catalog_beside(file)):
         labels = _catalog_labels(catalog, meta.original_variable_types, options)
 
-    columns, recorded = {}, {}
+    columns, recorded, missing = {}, {}, missing.for_columns(list(frame.columns))
     for name, column in frame.items():
         single = meta.readstat_variable_types.get(name) == "float" and column.dtype.kind == "f"
         column = _plain(column.astype("float32") if single else column)

@@ -12,6 +12,7 @@ from twopart.files.columns import typed_frame
 from twopart.files.extra_rows import without_extra_rows
 from twopart.files.layout import HEAD_ROWS, find_header, name_columns
 from twopart.files.missing import MissingCodes
+from twopart.files.numerals import is_number
 
 
 def read_workbook(
@@ -20,7 +21,7 @@ def read_workbook(
     # Opened from the stream, the format comes from the contents and not from the extension.
     with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
         merges = file.suffix.lower() not in (".ods", ".xlsb")  # calamine cannot see theirs.
-        rows = _rows(_choose_sheet(book, sheet, merges), merges)
+        rows = _rows(_choose_sheet(book, sheet, merges, notes), merges)
     header = find_header([[str(cell) for cell in row] for row in rows[:HEAD_ROWS]])
     body = rows[header + 1 :]
     lines = pd.RangeIndex(header + 2, len(rows) + 1)
@@ -29,7 +30,7 @@ def read_workbook(
     return typed_frame(without_extra_rows(cells, notes), decimal, codes, notes)
 
 
-def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None, merges: bool) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None, merges: bool, notes: list[str]) -> CalamineSheet:
     load = partial(book.get_sheet_by_name, load_merged_cells=merges)
     sheets = [entry for entry in book.sheets_metadata if entry.typ == SheetTypeEnum.WorkSheet]
     names = [entry.name for entry in sheets]
@@ -38,6 +39,11 @@ def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None, merges: bool)
         filled = [candidate for candidate in visible if candidate.height]
         if not filled:
             raise InputError("no visible sheet holds data. Check that it was saved in full, or set `sheet`.")
+        # One column of text is a page of notes.
+        tables = [candidate for candidate in filled if candidate.width > 1 or _has_numbers(candidate)]
+        if len(tables) == 1 < len(filled):
+            notes.append(f"read the sheet {tables[0].name!r}, since the others hold only lines of text.")
+            return tables[0]
         if len(filled) > 1:
             listed = ", ".join(repr(candidate.name) for candidate in filled)
             raise InputError(f"several sheets hold data: {listed}. Set `sheet` to the one you want.")
@@ -47,6 +53,10 @@ def _choose_sheet(book: CalamineWorkbook, sheet: str | int | None, merges: bool)
     if str(sheet).isdecimal() and int(sheet) < len(names):
         return load(names[int(sheet)])
     raise InputError(f"there is no sheet {sheet!r}. Set `sheet` to one of {', '.join(map(repr, names))}.")
+
+
+def _has_numbers(sheet: CalamineSheet) -> bool:
+    return any(is_number(str(cell)) for row in sheet.to_python(nrows=HEAD_ROWS) for cell in row)
 
 
 def _rows(sheet: CalamineSheet, merges: bool) -> list[list[Any]]:

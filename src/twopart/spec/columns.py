@@ -1,5 +1,8 @@
 """A user's column to one of four kinds: number, boolean, factor or date."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
@@ -21,6 +24,11 @@ def level_order(tables: Shards[Table], name: str) -> list[str]:
     """A factor's levels in their order, whichever shards they occur in."""
     distinct = pd.concat(tables.map(lambda table: table[name].drop_duplicates()))
     return as_factor(distinct, name).categories.tolist()
+
+
+def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """As `frame.assign`, which takes no column named `self`, and warns of a frame with a hundred."""
+    return pd.DataFrame({**dict(frame.items()), **columns}, index=frame.index, copy=False)
 
 
 def kind_of(values: Column) -> str:
@@ -127,6 +135,7 @@ def _as_numbers(table: Table, name: str, series: pd.Series) -> np.ndarray:
         others = f", and text in {table.others(stray.size - 1)}" * (stray.size > 1)
         raise InputError(
             f"Column {name!r} should hold numbers, but has {factor[stray[0]]!r} in {table.row(stray[0])}"
-            f"{others}. Correct such values or make them missing; if the column is a factor, wrap it in C()."
+            f"{others}. Correct such values or make them missing, and remove a row of units or notes; if the column "
+            "is a factor, wrap it in C()."
         )
     return values

@@ -20,17 +20,18 @@ _LEAST_SHARE = 0.9
 _RARE = 1e-3
 
 
-def telling_columns(data: Any, subject: str | None, response: Sequence[str]) -> list[str]:
-    """The columns that a Dask frame's shards should also hold: those that best tell a subject's rows apart.
+def telling_columns(data: Any, subject: str | None, response: Sequence[str], variables: Sequence[str]) -> list[str]:
+    """What a Dask frame's shards should hold beside `variables`: the columns that best tell a subject's rows apart.
 
-    They nearly always rule duplicates out, and the frame's other columns then stay unread.
+    They nearly always rule duplicates out, and the frame's other columns then need not be read in full.
     """
     if not is_dask_frame(data):
         return []
-    sample = Table(data.head(_SAMPLE, compute=False).partitions[0].compute())
+    sample = Table(data.partitions[0].map_partitions(pd.DataFrame.head, _SAMPLE).compute())
     rows = np.arange(len(sample))
-    subjects = _hashed(sample, subject, rows) if subject else np.zeros(len(rows), np.uint64)
-    return _best_first(sample, _others(sample, [*response, subject]), rows, subjects)[:_MOST_TELLING]
+    subjects = _joined(sample, [subject] if subject else [], rows)
+    best = _best_first(sample, _without(sample.names, [*response, subject]), rows, subjects)[:_MOST_TELLING]
+    return [name for name in best if name in _without(sample.names, variables)]
 
 
 def duplicate_notes(
@@ -46,7 +47,7 @@ def duplicate_notes(
     copies, alike, zero_copies, zeros, rows = counts
     # Without a time, the rows on which nothing happened are all alike.
     only_zeros = zero_copies > _LEAST_SHARE * copies and (zeros / rows) ** zero_copies < _RARE
-    if not copies or copies < _LEAST_SHARE * alike or only_zeros or not _others(table, [*response, subject]):
+    if not copies or copies < _LEAST_SHARE * alike or only_zeros or not _without(table.names, [*response, subject]):
         return []
     return [
         f"The data have {counted(int(copies), 'duplicated row')}, the same as an earlier one in every column. Each was "
@@ -54,20 +55,17 @@ def duplicate_notes(
     ]
 
 
-def _others(table: Table, known: Sequence[str | None]) -> list[str]:
-    return [name for name in table.names if name not in known]
+def _without(columns: list[str], known: Sequence[str | None]) -> list[str]:
+    """A formula's name that no column has exactly stands for the one in another letter case."""
+    folded = {name.casefold() for name in known if name is not None and name not in columns}
+    return [name for name in columns if name not in known and name.casefold() not in folded]
 
 
 def _hashed(table: Table, name: str, rows: np.ndarray) -> np.ndarray:
     try:
-        column = table[name].iloc[rows]
-        if column.dtype.kind in "biuf":
-            return pd.util.hash_array(
-                column.to_numpy(dtype=None if column.dtype.kind in "iu" and not column.hasnans else float)
-            )
-        return pd.util.hash_pandas_object(column, index=False).to_numpy()
-    except (TypeError, ValueError, InputError):  # Lists, or a name that two columns share: no row can be shown a copy.
-        return pd.util.hash_array(np.asarray(table.index[rows] if not table.whole else rows))
+        return pd.util.hash_pandas_object(table[name].iloc[rows], index=False).to_numpy()
+    except (TypeError, ValueError):  # Lists, or a name that two columns share: such rows are taken to differ.
+        return pd.util.hash_array(rows)
 
 
 def _repeats(keys: np.ndarray) -> np.ndarray:
@@ -79,31 +77,38 @@ def _best_first(table: Table, columns: list[str], rows: np.ndarray, keys: np.nda
     return sorted(columns, key=lambda name: _repeats(their + _hashed(table, name, some)).sum())
 
 
-def _rises(column: pd.Series, rows: np.ndarray, subjects: np.ndarray) -> bool:
-    """Whether the column only goes up within each subject, as days do. This needs no hashing."""
+def _rises(table: Table, name: str, rows: np.ndarray, subjects: np.ndarray) -> bool:
+    """Whether the column only goes up within each subject, as days do. That rules duplicates out with no hashing."""
+    try:
+        column = table[name]
+    except InputError:
+        return False
     if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "iufmM":
         return False
-    values = column.to_numpy()[rows]
-    return bool(((values[1:] > values[:-1]) | (subjects[1:] != subjects[:-1])).all())
+    for some in (slice(_SAMPLE), slice(None)):
+        values, whose = column.to_numpy()[rows[some]], subjects[some]
+        if not ((values[1:] > values[:-1]) | (whose[1:] != whose[:-1])).all():
+            return False
+    return True
 
 
 def _count_in_selection(selection: Selection, y: np.ndarray, response: Sequence[str]) -> np.ndarray:
     """The counts of `_count`, then the zeros and the rows."""
-    table, kept = selection.table, np.arange(len(y))
-    keys = (selection.subject if selection.subject_column else np.zeros(len(y))).astype(np.uint64)
-    others = _others(table, [*response, selection.subject_column])
-    for place, name in enumerate(_best_first(table, others, selection.position, keys)):
-        rows = selection.position[kept]
-        if not place and not _repeats(keys[:_SAMPLE] * _MIXER + _hashed(table, name, rows[:_SAMPLE])).any():
-            kept = kept[:0] if table.names.count(name) > 1 or _rises(table[name], rows, keys) else kept
-        if not len(kept):
-            break
-        keys = keys * _MIXER + _hashed(table, name, rows)
+    table, position, totals = selection.table, selection.position, [np.count_nonzero(y == 0), len(y)]
+    subjects = selection.subject if selection.subject_column else np.zeros(len(y), dtype=int)
+    others = _without(table.names, [*response, selection.subject_column])
+    if any(_rises(table, name, position, subjects) for name in others):
+        return np.array([0, 0, 0, *totals])
+    # Each column is hashed only for the rows that those before it have not told apart.
+    kept, keys = np.arange(len(y)), pd.util.hash_array(subjects)
+    for name in _best_first(table, others, position, keys):
+        keys = keys * _MIXER + _hashed(table, name, position[kept])
         ordered = np.sort(keys)
-        shared = pd.Index(keys).isin(ordered[1:][ordered[1:] == ordered[:-1]])
+        shared = pd.Index(keys).isin(pd.unique(ordered[1:][ordered[1:] == ordered[:-1]]))
+        if not shared.any():
+            return np.array([0, 0, 0, *totals])
         kept, keys = kept[shared], keys[shared]
-    keys, own = keys[: len(kept)], _joined(table, response, selection.position[kept])
-    return np.r_[_count(keys, own, y[kept] == 0), np.count_nonzero(y == 0), len(y)]
+    return np.r_[_count(keys, _joined(table, response, position[kept]), y[kept] == 0), totals]
 
 
 def _count(others: np.ndarray, response: np.ndarray, zero: np.ndarray) -> np.ndarray:
@@ -123,7 +128,10 @@ def _digest(partition: pd.DataFrame, response: Sequence[str], variables: Sequenc
     """The complete rows as hashes, with a key of few values by which alike rows meet on one worker."""
     table = Table(partition)
     rows = np.flatnonzero(np.all([table[name].notna() for name in variables], axis=0))
-    others, zero = _joined(table, _others(table, response), rows), table[response[0]].iloc[rows].isin([0]).to_numpy()
+    others, zero = (
+        _joined(table, _without(table.names, response), rows),
+        table[response[0]].iloc[rows].isin([0]).to_numpy(),
+    )
     key = (others >> np.uint64(52)).astype(np.int64)
     return pd.DataFrame({"key": key, "others": others, "y": _joined(table, response, rows), "zero": zero})
 

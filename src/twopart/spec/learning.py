@@ -70,7 +70,9 @@ def learn_sharded(
     table.require(variables)
     _check_terms(plan, roots)
 
-    tables = tables_of(data, [*variables, *telling_columns(data, plan.subject, names(roots[:1]))], plan.subject)
+    tables = tables_of(
+        data, [*variables, *telling_columns(data, plan.subject, names(roots[:1]), variables)], plan.subject
+    )
     kinds = find_kinds(roots, columns, plan.subject, table, tables)
     # Only what the formulas borrow may go to the shards. Settings, which may name anything, are read here.
     settings = Evaluator({}, 0, {}, scope)

@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from twopart.errors import InputError
-from twopart.spec.columns import as_booleans, as_factor, distinct_values, kind_of, read_column
+from twopart.spec.columns import as_booleans, as_factor, distinct_values, kind_of, read_column, with_columns
 from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import inputs, lags
 from twopart.spec.functions import level_name
@@ -153,7 +153,7 @@ class Selection:
     def finish(self, y: np.ndarray) -> Rows:
         frame = pd.DataFrame(self.values.columns | self.roles, index=pd.RangeIndex(len(y)), copy=False)
         if self.subject_column is not None and self.subject_column not in frame:
-            frame[self.subject_column] = self.labels.take(self.subject)
+            frame = with_columns(frame, {self.subject_column: self.labels.take(self.subject)})
         index = self.table.index[self.position]
         missing = {name: count for name, count in self.gaps.items() if count}
         return Rows(frame, y, self.subject, self.labels, self.position, index, len(self.table), missing)

@@ -42,10 +42,6 @@ class Table:
         self._keys = {str(key): key for key in self._frame.columns}
         self._counts = Counter(map(str, self._frame.columns))
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._counts.elements())
-
     def __len__(self) -> int:
         return len(self.index)
 
@@ -70,6 +66,10 @@ class Table:
         if not self.whole or (isinstance(name, int | np.integer) and name == position):
             return f"row {name} (counting from 0)"
         return f"row {name} (at position {position}, counting from 0)"
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._counts)
 
     def others(self, count: int) -> str:
         """How many more rows share a fault. A shard knows only its own."""

@@ -12,6 +12,7 @@ from twopart.analysis.simulation import simulate
 from twopart.errors import FitError, InputError
 from twopart.estimation.estimate import Estimate, Maximum
 from twopart.inference.errors import fit
+from twopart.spec.columns import with_columns
 from twopart.spec.expressions import names, parse
 from twopart.spec.matrices import prepare
 from twopart.spec.plan import make_plan
@@ -160,8 +161,6 @@ def _with_own_means(spec: Specification, rows: Rows) -> Rows:
     """A subject's means are those of the rows that it has now."""
     if not spec.subject_means:
         return rows
-    frame = rows.frame.drop(columns=list(spec.subject_means)).assign(**{str(spec.subject): rows.subject})
-    for role, name in ((WAVE, spec.wave), (WEIGHT, spec.arguments.weights)):
-        if name:
-            frame[name] = frame[role]
+    roles = {name: rows.frame[role] for role, name in ((WAVE, spec.wave), (WEIGHT, spec.arguments.weights)) if name}
+    frame = with_columns(rows.frame.drop(columns=list(spec.subject_means)), {str(spec.subject): rows.subject, **roles})
     return replace(rows, frame=prepare(spec, frame, need_response=True).frame)

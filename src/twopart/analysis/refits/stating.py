@@ -17,7 +17,7 @@ from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate, Status
 from twopart.estimation.loglike import read_values
 from twopart.estimation.specifying import specify
-from twopart.spec.columns import distinct_values
+from twopart.spec.columns import distinct_values, with_columns
 from twopart.spec.expressions import column_name, names, parse
 from twopart.spec.layout import Layout
 from twopart.spec.plan import make_plan
@@ -67,7 +67,7 @@ def specify_without_response(
     copies = []
     for shift, y in ((0, amounts), (len(table), amounts * (arguments.occurrence is False))):
         ids = {} if plan.subject is None else {plan.subject: np.where(codes < 0, np.nan, codes + shift)}
-        copies.append(frame.assign(**{column_name(response): y}, **ids))
+        copies.append(with_columns(frame, {column_name(response): y, **ids}))
     spec, rows = specify(replace(arguments, rounding=0), pd.concat(copies, ignore_index=True), context)
     if step and not spec.counts:
         spec = replace(spec, rounding=Rounding((step,), (1.0,), source="given"))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.spec.columns import distinct_values
+from twopart.spec.columns import distinct_values, with_columns
 from twopart.spec.expressions import function_name, names, parse, quote, walk
 from twopart.spec.formulas import parse_formula
 from twopart.spec.ids import match_ids
@@ -45,7 +45,7 @@ class Outcome:
         """The design (subjects, points, columns) and its offset, at effects `z` (subjects, points, effects)."""
         frame = self.frame.iloc[subjects]
         frame = frame.take(np.repeat(np.arange(len(frame)), z.shape[1])).reset_index(drop=True)
-        found = matrices(self.spec, frame.assign(**{name: z[..., k].ravel() for name, k in self.effects.items()}))
+        found = matrices(self.spec, with_columns(frame, {name: z[..., k].ravel() for name, k in self.effects.items()}))
         offset = found.offsets.get("amount", np.zeros(len(frame)))
         return found.fixed["amount"].reshape(*z.shape[:2], -1), offset.reshape(z.shape[:2])
 
@@ -70,7 +70,7 @@ def read_outcome(first: Estimate, rows: Rows, text: Any, data: Any, context: Map
     stand_ins = dict.fromkeys(effects, np.linspace(1, 2, len(frame)))
     table.require(name for name in mentioned if name not in effects and name not in context)
     arguments = Arguments(text, occurrence=False, family="normal", rounding=0)
-    spec, used = learn(arguments, frame.assign(**stand_ins), traits=Traits(positive=False), context=context)
+    spec, used = learn(arguments, with_columns(frame, stand_ins), traits=Traits(positive=False), context=context)
     spec = replace(spec, designs={"amount": spec.designs["amount"]})
     codes = rows.labels.get_indexer(used.index)
     weights = rows.weights[codes] / rows.weights[codes].mean()

@@ -7,6 +7,7 @@ import numpy as np
 from twopart.analysis.batches import covariates, distinct, of_subjects, regressions_for, subject_weights
 from twopart.analysis.scenarios import with_values
 from twopart.estimation.estimate import Estimate
+from twopart.spec.columns import with_columns
 from twopart.spec.rows import WEIGHT, Rows
 
 _FEWEST_SUBJECTS = 20
@@ -49,5 +50,5 @@ def to_average_over(estimate: Estimate, rows: Rows, held: list[str], most_distin
     taken = order[np.searchsorted(np.cumsum(chances[order]), (np.arange(count) + 0.5) / count)]
     codes, times = np.unique(taken, return_counts=True)
     some, weights = of_subjects(rows, codes), times * rows.weights[codes] / chances[codes]
-    weighted = replace(some, frame=some.frame.assign(**{WEIGHT: weights[some.subject]}))
+    weighted = replace(some, frame=with_columns(some.frame, {WEIGHT: weights[some.subject]}))
     return weighted, f"From a balanced sample of {len(codes):,} of the {total:,} subjects."
