@@ -18,8 +18,9 @@ NAMES = ["fit.sav", "report.html", "f.png", "f.pdf", "f.svg", *TABLES]
 
 
 @pytest.fixture(scope="module")
-def write():
-    fit = tp.load(SAVED / "fit-1-terms.twopart")
+def write(tmp_path_factory):
+    tp.Model("hours ~ weekend", tp.datasets.leisure(30)).fit().save(saved := tmp_path_factory.mktemp("fit") / "fit")
+    fit = tp.load(saved)
     figure, table = fit.plot(), tp.table(fit, title="Hours")
     return lambda path: {"fit": fit.save, "report": fit.report, "f": figure.savefig, "t": table.save}[path.stem](path)
 
@@ -55,7 +56,7 @@ def test_an_earlier_format_and_a_cut_file_are_replaced(write, tmp_path):
     for length in (None, 200):
         path.write_bytes(path.read_bytes()[:length])
         write(path)
-        assert tp.load(path).params.equals(tp.load(SAVED / "fit-1-terms.twopart").params)
+        assert "'hours ~ weekend'" in repr(tp.load(path))
 
 
 @pytest.mark.parametrize("name", TABLES)

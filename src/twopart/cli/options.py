@@ -104,7 +104,9 @@ class FileOptions:
                 raise InputError(f"--missing takes codes, as in -99,9999 or hours=99, not {text!r}.")
             codes[column] = (*codes.get(column, ()), *map(str.strip, listed.strip("[]").split(",")))
         missing = MissingCodes(codes.pop("", ()), codes, all_present=fitted)
-        return read(file, **vars(self) | {"missing": missing})
+        return read(
+            file, sheet=self.sheet, decimal=self.decimal, encoding=self.encoding, catalog=self.catalog, missing=missing
+        )
 
 
 def column_of(data: "pd.DataFrame | None", name: str | None, option: str) -> "pd.Series | None":

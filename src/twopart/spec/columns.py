@@ -28,7 +28,8 @@ def level_order(tables: Shards[Table], name: str) -> list[str]:
 
 def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     """As `frame.assign`, which takes no column named `self`, and warns of a frame with a hundred."""
-    return pd.DataFrame({**dict(frame.items()), **columns}, index=frame.index, copy=False)
+    own: dict[Any, Any] = dict(frame.items())
+    return pd.DataFrame(own | dict(columns), index=frame.index, copy=False)
 
 
 def kind_of(values: Column) -> str:

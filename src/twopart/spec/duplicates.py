@@ -16,7 +16,7 @@ from twopart.wording import counted
 _SAMPLE, _MOST_TELLING = 1000, 2
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # Where rows that agree in all else often differ in the response, the frame lacks a time, and chance makes duplicates.
-_LEAST_SHARE = 0.9
+_LEAST_SHARE, _MOST_ALIKE = 0.9, 0.7
 _RARE = 1e-3
 
 
@@ -47,7 +47,8 @@ def duplicate_notes(
     copies, alike, zero_copies, zeros, rows = counts
     # Without a time, the rows on which nothing happened are all alike.
     only_zeros = zero_copies > _LEAST_SHARE * copies and (zeros / rows) ** zero_copies < _RARE
-    if not copies or copies < _LEAST_SHARE * alike or only_zeros or not _without(table.names, [*response, subject]):
+    by_chance = copies < alike and (copies < _LEAST_SHARE * alike or alike > _MOST_ALIKE * rows)
+    if not copies or by_chance or only_zeros or not _without(table.names, [*response, subject]):
         return []
     return [
         f"The data have {counted(int(copies), 'duplicated row')}, the same as an earlier one in every column. Each was "
@@ -94,21 +95,27 @@ def _rises(table: Table, name: str, rows: np.ndarray, subjects: np.ndarray) -> b
 
 def _count_in_selection(selection: Selection, y: np.ndarray, response: Sequence[str]) -> np.ndarray:
     """The counts of `_count`, then the zeros and the rows."""
-    table, position, totals = selection.table, selection.position, [np.count_nonzero(y == 0), len(y)]
+    table, position, none = selection.table, selection.position, np.array([0, 0, 0, np.count_nonzero(y == 0), len(y)])
     subjects = selection.subject if selection.subject_column else np.zeros(len(y), dtype=int)
     others = _without(table.names, [*response, selection.subject_column])
     if any(_rises(table, name, position, subjects) for name in others):
-        return np.array([0, 0, 0, *totals])
+        return none
+    if len(y) > _SAMPLE:
+        first = position[:_SAMPLE]
+        keys = pd.util.hash_array(subjects[:_SAMPLE]) * _MIXER + _joined(table, others, first)
+        copies, alike, _ = _count(keys, _joined(table, response, first), y[:_SAMPLE] == 0)
+        if alike - copies > _SAMPLE / 10:  # Plainly a frame without a time.
+            return none
     # Each column is hashed only for the rows that those before it have not told apart.
     kept, keys = np.arange(len(y)), pd.util.hash_array(subjects)
     for name in _best_first(table, others, position, keys):
         keys = keys * _MIXER + _hashed(table, name, position[kept])
         ordered = np.sort(keys)
-        shared = pd.Index(keys).isin(pd.unique(ordered[1:][ordered[1:] == ordered[:-1]]))
-        if not shared.any():
-            return np.array([0, 0, 0, *totals])
+        if not len(repeated := pd.unique(ordered[1:][ordered[1:] == ordered[:-1]])):
+            return none
+        shared = pd.Index(keys).isin(repeated)
         kept, keys = kept[shared], keys[shared]
-    return np.r_[_count(keys, _joined(table, response, position[kept]), y[kept] == 0), totals]
+    return np.r_[_count(keys, _joined(table, response, position[kept]), y[kept] == 0), none[3:]]
 
 
 def _count(others: np.ndarray, response: np.ndarray, zero: np.ndarray) -> np.ndarray:

@@ -113,7 +113,7 @@ def _heap(columns: Shards[_Column], side: int) -> _Suspects | None:
     # Prices end in nines too: 19.99, 49.99, 99.99.
     if len(others) < 2 or all(f"{value:.10g}".endswith("9") for value in others if value):
         return None
-    rows, subjects = sum(tallies)
+    rows, subjects = np.sum(tallies, axis=0)
     origin = min(*innermost, 0.0)
     # A negative code among values that never are is as far out as can be.
     distance = (codes - origin) / (others[-1] - origin) if others[-1] > 0 else np.full(len(codes), np.inf)

@@ -38,14 +38,15 @@ class Picture(Figure):
             extension = chosen or os.path.splitext(path)[1][1:] or matplotlib.rcParams["savefig.format"]
             if not chosen and not os.path.splitext(path)[1][1:]:
                 path = f"{path.rstrip('.')}.{extension}"  # as Matplotlib will
-            check_replaceable(path, FileKind(FIGURE.name, lambda file: self._is_like(file, options, extension)))
+            trial = options | {"format": extension}
+            check_replaceable(path, FileKind(FIGURE.name, lambda file: self._is_like(file, trial)))
         super().savefig(fname, **options)
 
-    def _is_like(self, file: Path, options: dict[str, Any], extension: str) -> bool:
+    def _is_like(self, file: Path, options: dict[str, Any]) -> bool:
         """Where a figure does not name its maker, as in JPEG, only its format can be recognised."""
         if FIGURE.recognises(file):
             return True
-        super().savefig(stream := io.BytesIO(), **options | {"format": extension})
+        super().savefig(stream := io.BytesIO(), **options)
         return not is_figure(stream.getvalue()) and stream.getvalue()[:4] == head(file)[:4]
 
     def show(self, warn: bool = True) -> None:
