@@ -151,6 +151,7 @@ def test_bad_input_gets_one_message(run, file, arguments, cause):
         ("Try fewer, or sample(), whose", "Try fewer, or `twopart sample`, whose"),
         ("plot('means') needs, or smearing=True", "--kind means needs, or --smearing"),
         ("lag(x, time, step=1) and scale(x, scale=False) and 'level=3' and `data`", None),
+        ("Did you mean ('amount', 'C(g)[T.b]') or ('scale', 'x')?", 'Did you mean "amount:C(g)[T.b]" or scale:x?'),
         ("time is negative (-1) in row 3", None),
     ],
 )

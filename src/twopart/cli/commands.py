@@ -59,7 +59,7 @@ _MODEL, _READING, _OUTPUT, _SAMPLING = ModelOptions(), FileOptions(), OutputOpti
 def demo(*, errors: Errors = "robust", output: OutputOptions = _OUTPUT) -> None:
     """Fit the full model to a simulated diary of leisure hours."""
     output.check()
-    tell("fitting a simulated diary of leisure hours, twopart.datasets.leisure() ...")
+    tell("fitting a simulated diary of leisure hours ...")
     data = twopart.datasets.leisure()
     order = column_of(data, output.time, "--time")
     output.deliver(twopart.Model(data=data, **twopart.datasets.leisure_model()).fit(errors=errors), order)
@@ -138,6 +138,8 @@ def compare(*saved: Path, name: Repeated = (), table: TableFile = None, json: Fl
     check_outputs([], saved, table)
     stems = [path.stem for path in saved]
     names = name or (stems if len(set(stems)) == len(stems) else [str(path) for path in saved])
+    if name and not len(name) == len(set(name)) == len(saved):
+        raise InputError(f"Give --name once for each of the {len(saved)} results, with a different name each time.")
     results = [load_result(path) for path in saved]
     frame = twopart.compare(*results, names=names)
     show_frame(frame, json)

@@ -23,6 +23,8 @@ _PHRASES = {
     "results of model.fit(), one in each argument": "results of `twopart fit`",
     "twopart.priors' ": "",
     "Name a part, a variable or a (part, term)": "Name a part or a variable",
+    "(part, term) other": "PART:TERM other",
+    "The parameters lack": "--param is needed for",
     "a dict from (part, term) to a value, or a Series like fit.params": "PART:TERM=VALUE",
     '"paper", an earlier fit or posterior, or a dict such as {"amount": Normal(0, 1)}': "paper or a saved result",
     "such as [10, 30, 60]": "such as 10,30,60",
@@ -52,6 +54,7 @@ _SAID_OF_OPTIONS = "must (be|name)|is (for |empty|')|needs (a model|at least)|ha
 _PATTERN = re.compile(
     rf"""
     (?P<method>\b(?:(?:model|result|fit|twopart)\.)?(?P<called>{"|".join(_METHODS)})\(\))
+    | \('(?P<part>(?:between_|sd_)?(?:occurrence|amount|scale)|correlation|shape)',[ ](?P<term>{_QUOTED})\)
     | \bplot\('(?P<plot>\w+)'\)
     | (?<![\w-])(?P<keyword>{_NAME})=(?!=)(?P<value>{_QUOTED}|{_LITERAL})?
     | (?:(?<=Set\ )|(?<=set\ )|(?<=:\ )|^)`(?P<marked>{_NAME})`
@@ -79,6 +82,8 @@ def for_the_shell(message: str) -> str:
 def _translated(match: re.Match[str]) -> str:
     if match["method"]:
         return _METHODS[match["called"]]
+    if match["part"]:
+        return _quoted(f"{match['part']}:{match['term'][1:-1]}")
     if match["plot"]:
         return f"--kind {match['plot']}"
     if match["keyword"]:
@@ -106,4 +111,4 @@ def _word(value: Any) -> str:
 
 def _quoted(word: str) -> str:
     """Double quotes serve in every shell."""
-    return word if re.fullmatch(r"[\w.,=/+-]+", word) else f'"{word}"'
+    return word if re.fullmatch(r"[\w.,=/:+-]+", word) else f'"{word}"'

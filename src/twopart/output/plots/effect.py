@@ -61,6 +61,11 @@ def draw(
 ) -> Figure:
     spec = estimate.spec
     name = _covariate(spec, name, at)
+    titles = _titles(spec, q)
+    if measure is not None and (not isinstance(measure, str) or measure not in titles):
+        raise InputError(f"There is no measure {measure!r}. Choose from {', '.join(map(repr, titles))}.")
+    if (measure == "quantile") != (q is not None):
+        raise InputError("A quantile needs both measure='quantile' and its share, such as q=0.5 for the median.")
     figure_notes = [f"With {interval_name(estimate, check_level(level))}."]
     if values is None:
         values, note = _grid(spec, name, chosen_rows(estimate, rows, data, "plot('effect') without values=").frame)
@@ -90,7 +95,7 @@ def draw(
         elif spec.kinds[name] == "date":
             panel.tick_params(axis="x", labelrotation=45)
         cap = f", {capped_at(table['upper'].iloc[0])}" if table.columns[-1] == "upper" else ""
-        name_axes(panel, _title(spec, kind, q) + cap, name, width=30 if narrow else 60)
+        name_axes(panel, titles[kind] + cap, name, width=30 if narrow else 60)
     if any(lines):
         legend(figure, handles, list(lines))
     whom = "Random effects are at zero" if scope == "typical" else "Averaged over the random effects"
@@ -158,13 +163,12 @@ def _line(axes: Axes, number: int, count: int, line: np.ndarray, values: list[An
     return axes.plot(places, line[0], "o", color=colour, markersize=4)[0]
 
 
-def _title(spec: Specification, kind: str, q: float | None) -> str:
+def _titles(spec: Specification, q: float | None) -> dict[str, str]:
     y = shortened(spec.response, NAME_LENGTH)
-    titles = {
+    return {
         "probability": f"Probability that {y} is above zero",
         "amount": f"Mean {y}" + " when above zero" * spec.two_part,
         "mean": f"Mean {y}" + ", zeros included" * spec.two_part,
         "quantile": f"Quantile {q} of {y}",
         "sd": "SD within a subject, on the family's scale",
     }
-    return titles[kind]
