@@ -33,6 +33,13 @@ def test_a_heap_in_the_response_is_refused(diary, codes):
         assert f"missing={{'hours': {codes}}}" in str(refusal.value)
 
 
+def test_a_heap_past_a_thin_tail_is_refused(diary):
+    data = coded(diary, "hours", 99)
+    data.loc[[1, 2, 3], "hours"] = 41, 50, 62
+    with pytest.raises(tp.InputError, match="hours is 99 in 8 rows"):
+        notes(data)
+
+
 def test_a_negative_code_is_refused_in_any_family(diary):
     for options in ({}, {"family": "normal", "occurrence": False}):
         with pytest.raises(tp.InputError, match=r"missing=\{'hours': \[-99\]\}"):

@@ -17,6 +17,7 @@ from markupsafe import Markup
 from twopart.analysis.checking import check
 from twopart.analysis.components import icc
 from twopart.analysis.marginal_effects import marginal_effects
+from twopart.analysis.ordering import given_values
 from twopart.analysis.request import Request
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate
@@ -44,11 +45,12 @@ _WITHOUT_ROWS = (
 
 def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: str, level: float, time: Any) -> None:
     check_extension(path, "The report", ".html")
+    # What can be refused is refused before the wait.
+    if rows is not None and time is not None:
+        given_values(rows, time, "time")
     check_writable(path, REPORT)
     estimate = without_ids(estimate)
     summary, contents = summarise(estimate, level), _Contents(estimate, rows, level)
-    # The checks come first, so that a bad `time` is refused before the wait.
-    checks = list(contents.checks(time))
     tables = (facts_html(block) if isinstance(block, Facts) else grid_html(block) for block in summary.blocks)
     sections = {
         "Methods": [Markup(element("p", methods(estimate, level)))],
@@ -56,7 +58,7 @@ def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: s
         "Estimates": [*map(Markup, tables), contents.figure("coefficients", "Coefficients by part")],
         "Effects": list(contents.effects()),
         "Subjects": list(contents.subjects()),
-        "Checks": checks,
+        "Checks": list(contents.checks(time)),
         "Chains": list(contents.chains()),
     }
     source = files("twopart.output").joinpath("report.html").read_text(encoding="utf-8")

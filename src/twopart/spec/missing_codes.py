@@ -25,6 +25,8 @@ _CODES = np.array(
 _NEGATIVE_CODES = np.r_[_CODES, 7, 8, 9]  # by their size
 # How many times as far out as every other value a code must be: in several subjects, in several rows, or alone.
 _FAR_FOR_A_HEAP, _FAR_FOR_A_FEW, _FAR_FOR_ONE = 2, 5, 10
+# Less far will do for a heap of this many rows that outnumbers the thin tail before it, yet is a small share of all.
+_FAR_PAST_A_TAIL, _ROWS_PAST_A_TAIL, _SHARE_PAST_A_TAIL = 1.3, 5, 0.2
 _NO_ANSWER = re.compile(
     r"[\W\d_]*(?:(?:i )?(?:do ?n[o'’`]?t|does ?n[o'’`]?t|can ?n?[o'’`]?t) (?:know|remember|recall|say|tell)"
     r"|(?:i )?(?:prefer|rather|would rather)(?:s|red)? not|refus(?:ed|al|é)?(?! \d)|declined to|dk|n/?a|unknown"
@@ -117,7 +119,9 @@ def _heap(columns: Shards[_Column], side: int) -> _Suspects | None:
     origin = min(*innermost, 0.0)
     # A negative code among values that never are is as far out as can be.
     distance = (codes - origin) / (others[-1] - origin) if others[-1] > 0 else np.full(len(codes), np.inf)
-    far = (rows > 0) & (distance >= _FAR_FOR_A_HEAP)
+    tail, everyone = columns.total(_count_from, side, others[0]) - [rows[codes >= others[0]].sum(), 0]
+    stands_out = (rows >= max(tail, _ROWS_PAST_A_TAIL)) & (rows <= _SHARE_PAST_A_TAIL * everyone) & (subjects >= 3)
+    far = (rows > 0) & (distance >= np.where(stands_out, _FAR_PAST_A_TAIL, _FAR_FOR_A_HEAP))
     certain = (rows[far].sum() >= 3 and subjects[far].sum() >= 2) or rows[distance >= _FAR_FOR_A_FEW].sum() >= 2
     if not certain and not (rows[np.isin(codes, _NINES) & (distance >= _FAR_FOR_ONE)]).any():
         return None
@@ -127,6 +131,11 @@ def _heap(columns: Shards[_Column], side: int) -> _Suspects | None:
         f"{'above' if side > 0 else 'below'} all its other values"
     )
     return _Suspects(seen, found, bool(certain))
+
+
+def _count_from(column: _Column, side: int, least: float) -> np.ndarray:
+    """The rows at least that far out, and all the rows."""
+    return np.array([np.count_nonzero(column[0] >= least if side > 0 else column[0] <= -least), len(column[0])])
 
 
 def _extreme(column: _Column, side: int) -> float:
