@@ -16,10 +16,10 @@ _SAS_DATES = (
     r"|(B|E|IS|ND)8601DA|NLDATE[A-Z]*|[A-Z]{3}DF(DD|DE|DN|DWN|MN|MY|WDX|WKX)"
 )
 _SAS_MOMENTS = (
-    r"DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC|WEEKV)|(B|E|IS|ND)8601(D[NTXZ]|LX)|NLDATM[A-Z]*"
+    r"DATETIME|TOD|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC|WEEKV)|(B|E|IS|ND)8601(D[NTXZ]|LX)|NLDATM[A-Z]*"
     r"|[A-Z]{3}DFDT"
 )
-_SAS_CLOCKS = r"TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|(B|E|IS|ND)8601(T[MXZ]|LZ)|NLTIM(E|AP)"
+_SAS_CLOCKS = r"TIME|TIMEAMPM|HHMM|HOUR|MMSS|(B|E|IS|ND)8601(T[MXZ]|LZ)|NLTIM(E|AP)"
 _WIDTH = r"\d*\.?\d*"
 
 # By program: the formats, their unit, and the moment that they count from, which a duration lacks.
@@ -35,7 +35,8 @@ _FORMATS: dict[str, list[tuple[str, int, np.datetime64 | None]]] = {
         (rf"({_SAS_CLOCKS}){_WIDTH}", _SECOND, None),
     ],
 }
-_STATA_CLOCK = re.compile(r"%-?t[cC](?:[Hh]{2}|MM|mm|SS|ss|\.s+|[ap]\.?m\.?|[AP]\.?M\.?|[:_.!])+")
+# These show only the clock, of a duration or of a moment.
+_CLOCK_OF_EITHER = re.compile(r"TOD[\d.]*|%-?t[cC](?:[Hh]{2}|MM|mm|SS|ss|\.s+|[ap]\.?m\.?|[AP]\.?M\.?|[:_.!])+")
 _LONGEST_DURATION = 366 * _DAY
 # The months that began after a leap second. Stata's %tC counts those.
 _LEAPS = np.array(
@@ -59,7 +60,7 @@ def as_times(column: pd.Series, program: str, display: str) -> pd.Series | None:
     whole, fraction = np.divmod(np.nan_to_num(values), 1)
     elapsed = (whole.astype(np.int64) * unit + np.round(fraction * unit).astype(np.int64)).astype("timedelta64[us]")
     elapsed[np.isnan(values)] = np.timedelta64("NaT", "us")
-    if origin is None or (_STATA_CLOCK.fullmatch(display) and largest < _LONGEST_DURATION):
+    if origin is None or (_CLOCK_OF_EITHER.fullmatch(display) and largest < _LONGEST_DURATION):
         return pd.Series(elapsed, index=column.index)
     moments = origin + elapsed
     if re.match(r"%-?tC", display):
