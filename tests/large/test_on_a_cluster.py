@@ -73,6 +73,7 @@ def test_codes_and_duplicates_are_found_across_partitions(client, diary):
     notes = tp.Model("hours ~ age + (1 | id)", data)._spec.data_notes
     assert len(notes) == 2
     assert tp.Model("hours ~ age + (1 | id)", spread(data))._spec.data_notes == notes
+    assert tp.Model("hours ~ age + (1 | female:id)", spread(data))._spec.data_notes == notes
     assert not tp.Model("hours ~ (1 | id)", spread(diary[["id", "female", "hours"]]))._spec.data_notes
     with pytest.raises(tp.InputError, match="hours is 999 in 5 rows"):
         tp.Model("hours ~ (1 | id)", spread(diary.assign(hours=diary["hours"].mask(diary.index % 500 == 0, 999))))

@@ -58,7 +58,7 @@ class ModelOptions:
     upper: float | None = None
     """The largest possible amount, such as 24."""
     subject: str | None = None
-    """The subjects' column in a model without random effects, whose errors are then clustered."""
+    """The column of people, if the formulas leave that open: with three levels, or without random effects."""
     weights: str | None = None
     """A column of survey weights, one for each subject."""
     cluster: str | None = None

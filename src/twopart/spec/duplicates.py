@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from twopart.errors import InputError
+from twopart.spec.ids import id_columns
 from twopart.spec.rows import Selection
 from twopart.spec.sharding import heading, tables_of
 from twopart.spec.shards import Shards
@@ -29,8 +30,9 @@ def telling_columns(data: Any, subject: str | None, response: Sequence[str], var
         return []
     sample = Table(data.partitions[0].map_partitions(pd.DataFrame.head, _SAMPLE).compute())
     rows = np.arange(len(sample))
-    subjects = _joined(sample, [subject] if subject else [], rows)
-    best = _best_first(sample, _without(sample.names, [*response, subject]), rows, subjects)[:_MOST_TELLING]
+    ids = _ids(sample, subject)
+    subjects = _joined(sample, ids, rows)
+    best = _best_first(sample, _without(sample.names, [*response, *ids]), rows, subjects)[:_MOST_TELLING]
     return [name for name in best if name in _without(sample.names, variables)]
 
 
@@ -48,7 +50,7 @@ def duplicate_notes(
     # Without a time, the rows on which nothing happened are all alike.
     only_zeros = zero_copies > _LEAST_SHARE * copies and (zeros / rows) ** zero_copies < _RARE
     by_chance = copies < alike and (copies < _LEAST_SHARE * alike or alike > _MOST_ALIKE * rows)
-    if not copies or by_chance or only_zeros or not _without(table.names, [*response, subject]):
+    if not copies or by_chance or only_zeros or not _without(table.names, [*response, *_ids(table, subject)]):
         return []
     return [
         f"The data have {counted(int(copies), 'duplicated row')}, the same as an earlier one in every column. Each was "
@@ -56,9 +58,13 @@ def duplicate_notes(
     ]
 
 
-def _without(columns: list[str], known: Sequence[str | None]) -> list[str]:
+def _ids(table: Table, subject: str | None) -> Sequence[str]:
+    return id_columns(table, subject) if subject else ()
+
+
+def _without(columns: list[str], known: Sequence[str]) -> list[str]:
     """A formula's name that no column has exactly stands for the one in another letter case."""
-    folded = {name.casefold() for name in known if name is not None and name not in columns}
+    folded = {name.casefold() for name in known if name not in columns}
     return [name for name in columns if name not in known and name.casefold() not in folded]
 
 
@@ -97,7 +103,7 @@ def _count_in_selection(selection: Selection, y: np.ndarray, response: Sequence[
     """The counts of `_count`, then the zeros and the rows."""
     table, position, none = selection.table, selection.position, np.array([0, 0, 0, np.count_nonzero(y == 0), len(y)])
     subjects = selection.subject if selection.subject_column else np.zeros(len(y), dtype=int)
-    others = _without(table.names, [*response, selection.subject_column])
+    others = _without(table.names, [*response, *_ids(table, selection.subject_column)])
     if any(_rises(table, name, position, subjects) for name in others):
         return none
     if len(y) > _SAMPLE:

@@ -27,5 +27,6 @@ def screen_data(
     # As a factor's level or an id, 99 is a name like any other.
     as_numbers = names(root for root in roots if function_name(root) != "C")
     numbers = [name for name in as_numbers if kinds.get(name) == "number" and name != grouping.subject]
-    notes = screen_codes(selections, heading(data), roots[0], numbers, upper)
-    return (*notes, *duplicate_notes(data, selections, y, response, [*kinds, *filter(None, grouping)]))
+    table = heading(data)
+    notes = screen_codes(selections, table, roots[0], numbers, upper)
+    return (*notes, *duplicate_notes(data, selections, y, response, [*kinds, *grouping.columns(table)]))
