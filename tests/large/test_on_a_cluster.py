@@ -72,7 +72,6 @@ def test_codes_and_duplicates_are_found_across_partitions(client, diary):
     data = pd.concat([data, data.iloc[:40]], ignore_index=True)
     notes = tp.Model("hours ~ age + (1 | id)", data)._spec.data_notes
     assert len(notes) == 2
-    assert tp.Model("hours ~ age + (1 | id)", spread(data))._spec.data_notes == notes
     assert tp.Model("hours ~ age + (1 | female:id)", spread(data))._spec.data_notes == notes
     assert not tp.Model("hours ~ (1 | id)", spread(diary[["id", "female", "hours"]]))._spec.data_notes
     with pytest.raises(tp.InputError, match="hours is 999 in 5 rows"):

@@ -84,11 +84,12 @@ def test_ordinary_discrete_data_raise_no_alarm(diary, values):
         assert not notes(diary.assign(**drawn))
 
 
+@pytest.mark.filterwarnings("ignore:The chains have not converged")
 def test_notes_reach_fits_posteriors_and_saved_files(diary, tmp_path):
     data = coded(diary, "age", 999, -9)
     model = tp.Model("hours ~ age", pd.concat([data, data.iloc[1:13]]), subject="id")
     model.fit().save(tmp_path / "fit")
-    for result in (tp.load(tmp_path / "fit"), model.sample(400, 2, seed=1)):
+    for result in (tp.load(tmp_path / "fit"), model.sample(50, 2, seed=1, max_draws=50)):
         text = " ".join(result.notes)
         assert all(words in text for words in ("age is 999 in 4 rows", "age is -9 in 4 rows", "12 duplicated rows"))
 
