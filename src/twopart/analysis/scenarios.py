@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from twopart.analysis.batches import chosen_rows, covariates, distinct, subject_weights
+from twopart.analysis.naming import apart_from
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.spec.columns import distinct_values
+from twopart.spec.columns import distinct_values, with_columns
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
@@ -71,7 +72,7 @@ def with_values(spec: Specification, frame: pd.DataFrame, setting: Mapping[str, 
     def stored(name: str, value: Any) -> Any:
         return level_name(value) if spec.kinds[name] == "factor" else value
 
-    return frame.assign(**{name: stored(name, value) for name, value in setting.items()})
+    return with_columns(frame, {name: stored(name, value) for name, value in setting.items()})
 
 
 def averaging(
@@ -122,4 +123,4 @@ def table(setting: Mapping[str, Any], keys: pd.DataFrame, columns: Mapping[str, 
     """The setting, the keys and the results side by side. A key that the setting overrides is named `by_...`."""
     keys = keys.rename(columns={name: f"by_{name}" for name in setting})
     left, right = pd.DataFrame(dict(setting), index=keys.index), pd.DataFrame(dict(columns), index=keys.index)
-    return pd.concat([left, keys, right], axis=1)
+    return pd.concat([apart_from(pd.concat([left, keys], axis=1), columns), right], axis=1)

@@ -16,11 +16,25 @@ from twopart.cli.delivery import (
     load_result,
     save_figure,
     show_frame,
+    show_summary,
 )
-from twopart.cli.options import Errors, FileOptions, Flag, Level, ModelOptions, Repeated, Time, column_of
+from twopart.cli.messages import option
+from twopart.cli.options import (
+    Errors,
+    FileOptions,
+    Flag,
+    Level,
+    ModelOptions,
+    Repeated,
+    Time,
+    column_of,
+    covariate_values,
+)
 from twopart.cli.refitting import PowerOptions, Seed
 from twopart.cli.sampling import SamplingOptions
 from twopart.errors import InputError
+from twopart.output.recognising import FIGURE, REPORT
+from twopart.wording import listed
 
 app = App(
     name="twopart",
@@ -45,7 +59,7 @@ _MODEL, _READING, _OUTPUT, _SAMPLING = ModelOptions(), FileOptions(), OutputOpti
 def demo(*, errors: Errors = "robust", output: OutputOptions = _OUTPUT) -> None:
     """Fit the full model to a simulated diary of leisure hours."""
     output.check()
-    tell("fitting a simulated diary of leisure hours, twopart.datasets.leisure() ...")
+    tell("fitting a simulated diary of leisure hours ...")
     data = twopart.datasets.leisure()
     order = column_of(data, output.time, "--time")
     output.deliver(twopart.Model(data=data, **twopart.datasets.leisure_model()).fit(errors=errors), order)
@@ -124,6 +138,8 @@ def compare(*saved: Path, name: Repeated = (), table: TableFile = None, json: Fl
     check_outputs([], saved, table)
     stems = [path.stem for path in saved]
     names = name or (stems if len(set(stems)) == len(stems) else [str(path) for path in saved])
+    if name and not len(name) == len(set(name)) == len(saved):
+        raise InputError(f"Give --name once for each of the {len(saved)} results, with a different name each time.")
     results = [load_result(path) for path in saved]
     frame = twopart.compare(*results, names=names)
     show_frame(frame, json)
@@ -161,7 +177,7 @@ def predict(
     """
     from twopart.output import frames
 
-    result, new = _with_data(saved, data, reading)[0], reading.read(file)
+    result, new = _with_data(saved, data, reading)[0], reading.read(file, fitted=False)
     kept = {name: column_of(new, name, "--keep") for name in keep}
     frame = result.predict(new, kind=kind, scope=scope, q=q, level=level, smearing=smearing, calibrate=calibrate)
     for place, (name, column) in enumerate(kept.items()):
@@ -178,6 +194,8 @@ def plot(
     kind: str = "coefficients",
     name: str | None = None,
     measure: str | None = None,
+    values: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False, consume_multiple=True)] = (),
+    parameters: Repeated = (),
     q: float | None = None,
     by: str | None = None,
     time: Time = None,
@@ -194,18 +212,31 @@ def plot(
             simulated.
         name: For effect, the covariate that moves.
         measure: For effect, one of mean, probability, amount, quantile and sd.
+        values: For effect, the covariate's values: 30 45 60.
+        parameters: For coefficients and chains, a part or a variable to show. Repeatable.
         q: The share below the quantile.
         by: For effect, means and data, a column of groups.
         calibrate: For effect, whether means and probabilities are calibrated to the data.
         level: The level of the intervals, 0.95 by default.
     """
+    from twopart.output.plots import options_of
+
+    given: dict[str, Any] = {"name": name, "measure": measure, "values": values or None, "q": q, "by": by}
+    given |= {"parameters": list(parameters) or None, "time": time, "calibrate": calibrate, "level": level}
+    taken = [key for key in given if key in options_of(kind)]
+    given = {key: value for key, value in given.items() if value is not None}
+    if unknown := [key for key in given if key not in taken]:
+        raise InputError(
+            f"--kind {kind} has no option {option(unknown[0])}. It takes {listed(list(map(option, taken)), 9)}."
+        )
     check_figure(out)
-    check_outputs([out], [saved, data, reading.catalog])
+    check_outputs([(out, FIGURE)], [saved, data, reading.catalog])
     result, frame = _with_data(saved, data, reading)
-    groups = column_of(frame, by, "--by") if kind in ("data", "means") else by
-    given = {"name": name, "measure": measure, "q": q, "by": groups, "calibrate": calibrate, "level": level}
-    given["time"] = column_of(frame, time, "--time")
-    save_figure(result.plot(kind, **{key: value for key, value in given.items() if value is not None}), out)
+    for key in given.keys() & (("by", "time") if kind in ("data", "means") else ("time",)):
+        given[key] = column_of(frame, given[key], option(key))
+    if values:
+        given["values"] = covariate_values(result, name, values)
+    save_figure(result.plot(kind, **given), out)
 
 
 @app.command(sort_key=7)
@@ -224,7 +255,7 @@ def report(
     Args:
         out: The file to write.
     """
-    check_outputs([out], [saved, data, reading.catalog])
+    check_outputs([(out, REPORT)], [saved, data, reading.catalog])
     result, frame = _with_data(saved, data, reading)
     result.report(out, level=level, time=column_of(frame, time, "--time"))
 
@@ -249,14 +280,18 @@ def power(
     from twopart.output import frames
     from twopart.spec.expressions import names, parse
     from twopart.spec.formulas import parse_formula
+    from twopart.spec.table import Table
 
-    check_outputs([plan.plot], [file, reading.catalog])
+    check_outputs([(plan.plot, FIGURE)], [file, reading.catalog])
     keywords, arguments, data = plan.keywords(), model.keywords(formula), reading.read(file)
-    if plan.param and set(names([parse(str(parse_formula(formula).response))])).isdisjoint(data.columns):
+    if plan.param and not any(name in Table(data) for name in names([parse(str(parse_formula(formula).response))])):
         found = twopart.power(formula, data=data, errors=errors, **keywords, **arguments)
     else:
         found = twopart.power(twopart.Model(formula, data, **arguments).fit(), errors=errors, **keywords)
-    show(frames.frame_json(found.table.assign(seed=found.seed)) if json else found.summary(plan.target))
+    if json:
+        show(frames.frame_json(found.table.assign(seed=found.seed)))
+    else:
+        show_summary(found.summary(plan.target))
     if plan.plot is not None:
         save_figure(found.plot(plan.target), plan.plot)
 

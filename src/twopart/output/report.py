@@ -17,6 +17,7 @@ from markupsafe import Markup
 from twopart.analysis.checking import check
 from twopart.analysis.components import icc
 from twopart.analysis.marginal_effects import marginal_effects
+from twopart.analysis.ordering import given_values
 from twopart.analysis.request import Request
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate
@@ -29,6 +30,7 @@ from twopart.output.plots import plot
 from twopart.output.plots.canvas import settle_layout
 from twopart.output.plots.effect import MOST_DISTINCT_ROWS, is_coded, movable
 from twopart.output.plots.sample import to_average_over
+from twopart.output.recognising import REPORT
 from twopart.output.summary import summarise
 from twopart.spec.rows import Rows
 from twopart.wording import listed
@@ -43,11 +45,12 @@ _WITHOUT_ROWS = (
 
 def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: str, level: float, time: Any) -> None:
     check_extension(path, "The report", ".html")
-    check_writable(path)
+    # What can be refused is refused before the wait.
+    if rows is not None and time is not None:
+        given_values(rows, time, "time")
+    check_writable(path, REPORT)
     estimate = without_ids(estimate)
     summary, contents = summarise(estimate, level), _Contents(estimate, rows, level)
-    # The checks come first, so that a bad `time` is refused before the wait.
-    checks = list(contents.checks(time))
     tables = (facts_html(block) if isinstance(block, Facts) else grid_html(block) for block in summary.blocks)
     sections = {
         "Methods": [Markup(element("p", methods(estimate, level)))],
@@ -55,7 +58,7 @@ def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: s
         "Estimates": [*map(Markup, tables), contents.figure("coefficients", "Coefficients by part")],
         "Effects": list(contents.effects()),
         "Subjects": list(contents.subjects()),
-        "Checks": checks,
+        "Checks": list(contents.checks(time)),
         "Chains": list(contents.chains()),
     }
     source = files("twopart.output").joinpath("report.html").read_text(encoding="utf-8")
@@ -66,7 +69,7 @@ def write_report(estimate: Estimate, rows: Rows | None, path: FilePath, title: s
         notice=_WITHOUT_ROWS * (rows is None),
         sections={name: blocks for name, blocks in sections.items() if blocks},
     )
-    with replacing(path) as stream:
+    with replacing(path, REPORT) as stream:
         stream.write(text.encode("utf-8"))
 
 

@@ -1,5 +1,8 @@
 """A user's column to one of four kinds: number, boolean, factor or date."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
@@ -13,12 +16,20 @@ from twopart.spec.table import Table
 Column = np.ndarray | pd.Categorical
 
 NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+# R stores a missing integer as this one, and reticulate and rpy2 pass it on as a value.
+_R_MISSING = -(2**31)
 
 
 def level_order(tables: Shards[Table], name: str) -> list[str]:
     """A factor's levels in their order, whichever shards they occur in."""
     distinct = pd.concat(tables.map(lambda table: table[name].drop_duplicates()))
     return as_factor(distinct, name).categories.tolist()
+
+
+def with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """As `frame.assign`, which takes no column named `self`, and warns of a frame with a hundred."""
+    own: dict[Any, Any] = dict(frame.items())
+    return pd.DataFrame(own | dict(columns), index=frame.index, copy=False)
 
 
 def kind_of(values: Column) -> str:
@@ -81,7 +92,10 @@ def distinct_values(series: pd.Series, name: str) -> tuple[np.ndarray, pd.Index]
         hash(tuple(series.iloc[:1]))
     except TypeError:
         raise InputError(f"Column {name!r} holds lists or records. A model needs single values.") from None
-    return codes, pd.Index(distinct)
+    distinct = pd.Index(distinct)
+    if distinct.dtype.kind in "if" and (kept := np.asarray(distinct != _R_MISSING)).sum() < len(distinct):
+        return np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[codes], distinct[kept]
+    return codes, distinct
 
 
 def parse_numbers(text: pd.Index) -> np.ndarray:
@@ -101,11 +115,17 @@ def codes_by_label(table: Table, name: str) -> dict[str, float]:
     return {level_name(text): code for text, code in zip(labels.values(), codes, strict=True) if not np.isnan(code)}
 
 
+def _without_r_missing(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind not in "if" or values.itemsize < 4 or not (missing := values == _R_MISSING).any():
+        return values
+    return np.where(missing, np.nan, values)
+
+
 def _as_numbers(table: Table, name: str, series: pd.Series) -> np.ndarray:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return series.to_numpy()
+        return _without_r_missing(series.to_numpy())
     if infer_dtype(series, skipna=True) in (*NUMBER_TYPES, "boolean"):
-        return series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return _without_r_missing(series.to_numpy(dtype=np.float64, na_value=np.nan))
     factor = as_factor(series, name)
     numbers = parse_numbers(factor.categories)
     if by_label := codes_by_label(table, name):
@@ -116,6 +136,7 @@ def _as_numbers(table: Table, name: str, series: pd.Series) -> np.ndarray:
         others = f", and text in {table.others(stray.size - 1)}" * (stray.size > 1)
         raise InputError(
             f"Column {name!r} should hold numbers, but has {factor[stray[0]]!r} in {table.row(stray[0])}"
-            f"{others}. Correct such values or make them missing; if the column is a factor, wrap it in C()."
+            f"{others}. Correct such values or make them missing, and remove a row of units or notes; if the column "
+            "is a factor, wrap it in C()."
         )
     return values

@@ -103,6 +103,7 @@ class Specification:
     wave: str | None = None  # the column of the inner level
     # The inner level is the person, as with people in clinics. `subject` still names the independent, outer level.
     inner_people: bool = False
+    data_notes: tuple[str, ...] = field(default=(), compare=False)  # suspect codes and duplicated rows
     context: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property

@@ -67,6 +67,10 @@ class Table:
             return f"row {name} (counting from 0)"
         return f"row {name} (at position {position}, counting from 0)"
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._counts)
+
     def others(self, count: int) -> str:
         """How many more rows share a fault. A shard knows only its own."""
         return f"{'' if self.whole else 'at least '}{count:,} more"
