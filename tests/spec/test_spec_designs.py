@@ -191,20 +191,6 @@ def test_real_data(shared):
 
 
 @pytest.mark.parametrize(
-    "written",
-    [
-        *("z > 3 & day == 1", "z > 3 | x > 1", "(x > 1 | z > 3) & (f == 'a')", "(z > 3) & day == 1"),
-        *("day in [1, 2] & (z < 4)", "b & (b | c) == 0", "b | c == 0", "where(z > 3 & b, x, 0)"),
-    ],
-)
-def test_a_comparison_without_brackets_beside_and_or_or_is_refused(written):
-    data = DATA.assign(b=DATA.g == "u", c=DATA.h == "p")
-    for formula, options in ((f"y ~ I({written})", {}), ("y ~ 1", {"scale": f"~ x:{{{written}}}"})):
-        with pytest.raises(InputError, match=r"read in two ways.*brackets"):
-            learned(formula, data, **options)
-
-
-@pytest.mark.parametrize(
     ("written", "meant"),
     [
         ("(z > 3) & (day == 1)", "(z > 3) & (day == 1)"),

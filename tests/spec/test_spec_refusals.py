@@ -34,7 +34,6 @@ DATA = diary()
         ("y ~ x, z", "not an operator"),
         ("y ~ 2 * x", "number is not a term"),
         ("y ~ x^2", r"I\(x\*\*2\)"),
-        ("y ~ I(x^2)", r"\*\* in place of"),
         ("y ~ .", "name the columns"),
         ("y ~ 'x'", "backticks"),
         ("y ~ log(x", "not closed"),
@@ -52,8 +51,6 @@ DATA = diary()
         ("y ~ (1 | id) + (x | id)", "Intercept twice"),
         ("y ~ y", "own predictors"),
         ("y ~ subject_mean(y) + (1 | id)", "own predictors"),
-        ("y ~ X", "Did you mean 'x'"),
-        ("y ~ (1 | ID)", "Did you mean 'id'"),
         ("y ~ days", "Did you mean 'day'"),
         ("y ~ centre(x)", r"Did you mean center\("),
         ("y ~ within(x)", "know the subjects"),
@@ -227,8 +224,3 @@ def test_an_edited_record_reaches_no_unlisted_function():
     edited = from_json(as_json(spec).replace("np.sin", "np.cosh"), Specification)
     with pytest.raises(InputError, match="not one of the functions"):
         matrices(edited, rows.frame)
-
-
-def test_a_function_of_r_is_answered_with_ours():
-    with pytest.raises(InputError, match=r"Did you mean C\(\)"):
-        learned("y ~ as.factor(day)")

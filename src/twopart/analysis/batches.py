@@ -10,7 +10,7 @@ import pandas as pd
 from twopart.analysis.regressions import Regressions
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, inputs, mean_column, parse
+from twopart.spec.expressions import SUBJECT_CALLS, calls, function_name, lags, mean_column, names, parse
 from twopart.spec.matrices import matrices, predictor_expressions, prepare
 from twopart.spec.rows import Rows
 from twopart.spec.shards import first_rows
@@ -42,10 +42,16 @@ def chosen_rows(estimate: Estimate, fitted: Rows | None, data: Any, purpose: str
 
 
 def covariates(spec: Specification) -> list[str]:
-    """The columns of `Rows.frame` that a row's predictors are computed from."""
-    roots = [parse(text) for text in predictor_expressions(spec)]
-    means = {mean_column(call): call for call in calls(roots).values() if function_name(call) in SUBJECT_CALLS}
-    return [name for name in dict.fromkeys([*inputs(roots), *means]) if name in spec.kinds]
+    """The columns of `Rows.frame` that a row's predictors are computed from. x is none in subject_mean(x) alone."""
+    return covariates_in(spec, predictor_expressions(spec))
+
+
+def covariates_in(spec: Specification, expressions: Sequence[str]) -> list[str]:
+    roots = [parse(text) for text in expressions]
+    derived = spec.kinds.keys() - set(spec.variables)
+    means = [mean_column(call) for call in calls(roots, derived).values() if function_name(call) in SUBJECT_CALLS]
+    read = [*names(roots, derived), *lags(roots, derived), *means]
+    return [name for name in dict.fromkeys(read) if name in spec.kinds]
 
 
 def distinct(frame: pd.DataFrame, columns: Sequence[str], *codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

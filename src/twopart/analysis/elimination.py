@@ -171,7 +171,8 @@ def _kept(spec: Specification, keep: Any) -> set[_Candidate]:
         searched = [each for each in terms if part in (None, each.part)]
         if not searched and part not in (None, *formulas):
             raise InputError(f"keep names the part {part!r}, but the model's parts are {listed(list(formulas))}.")
-        if not (found := [each for each in searched if set(map(label, each.term)) == factors_named(text)]):
+        wanted = factors_named(text, (label(factor) for each in terms for factor in each.term))
+        if not (found := [each for each in searched if set(map(label, each.term)) == wanted]):
             known = listed(list(dict.fromkeys(each.name for each in searched)), 30) or "none"
             raise InputError(f"keep names {name!r}, which is not a term of the model. Its terms there: {known}.")
         kept.update(found)

@@ -5,9 +5,9 @@ from collections import Counter
 
 from twopart.spec.expressions import function_name, names, parse
 from twopart.spec.formulas import Term
+from twopart.spec.transforms import SUMMARIES
 
-_LINEAR = ("I", "center", "scale", "standardize")
-_SUMMARIES = ("mean", "median", "std", "min", "max", "quantile")
+_LINEAR = ("I", "center", "scale", "standardize", "as.numeric", "as.double")
 
 
 def powers(term: Term) -> Counter[str]:
@@ -17,7 +17,7 @@ def powers(term: Term) -> Counter[str]:
 
 def _powers(node: ast.expr) -> Counter[str]:
     function = str(function_name(node)).removeprefix("np.")
-    if function in _SUMMARIES or not names([node]):
+    if function_name(node) in SUMMARIES or not names([node]):
         return Counter()
     match node:
         case ast.UnaryOp(op=ast.USub() | ast.UAdd(), operand=inner):

@@ -1,5 +1,6 @@
 """The average change in a prediction when one covariate moves, and for the mean where that change comes from."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.batches import chosen_rows, covariates, regressions_for
+from twopart.analysis.batches import chosen_rows, covariates, covariates_in, regressions_for
 from twopart.analysis.margins import RowFunction, averages, measured
 from twopart.analysis.measures import Amount, Mean, Measure, Probability
 from twopart.analysis.regressions import Regressions
@@ -17,16 +18,18 @@ from twopart.analysis.scenarios import (
     By,
     averaging,
     averaging_over,
-    check_covariate,
     checked_values,
+    is_held,
+    moved_by,
     settings,
     table,
     with_values,
 )
+from twopart.analysis.terms import covariate_behind, is_factor_of, kind_named, values_named
 from twopart.analysis.uncertainty import LINEAR
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
-from twopart.spec.expressions import inputs, parse
+from twopart.spec.factors import level_codes
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
@@ -43,7 +46,7 @@ class Contrast:
     def __str__(self) -> str:
         return f"{level_name(self.end)} vs {level_name(self.start)}"
 
-    def ends(self, frame: pd.DataFrame, name: str) -> tuple[Any, Any, Any]:
+    def ends(self, own: Callable[[], pd.Series]) -> tuple[Any, Any, Any]:
         """The covariate's two values, and what to divide the change by."""
         return self.start, self.end, 1.0
 
@@ -56,8 +59,8 @@ class Slope:
     def __str__(self) -> str:
         return "slope"
 
-    def ends(self, frame: pd.DataFrame, name: str) -> tuple[Any, Any, Any]:
-        x = frame[name].to_numpy(dtype=float)
+    def ends(self, own: Callable[[], pd.Series]) -> tuple[Any, Any, Any]:
+        x = own().to_numpy(dtype=float)
         # A covariate that is never negative may stand inside a log or a root, which bend fastest near zero.
         near_zero = (self.lowest >= 0) & (x >= 0)
         step = np.where(near_zero & (x > 0), np.clip(1e-3 * x, self.step / 1000, self.step), self.step)
@@ -69,27 +72,45 @@ def marginal_effects(
     estimate: Estimate, fitted: Rows | None, data: Any, name: str, values: Any, at: At, by: By, request: Request
 ) -> pd.DataFrame:
     estimate, measure = request.resolve(estimate, fitted, averaged=True)
-    spec, grid = estimate.spec, settings(estimate.spec, at)
-    check_covariate(spec, name)
+    grid, values = settings(estimate.spec, at), list(values) if isinstance(values, Iterator) else values
+    names = moved_by(estimate.spec, name, with_values=values is not None)
+    tables = [_effects(estimate, fitted, data, each, values, grid, by, request, measure) for each in names]
+    return labelled(pd.concat(tables, ignore_index=True), measure)
+
+
+def _effects(
+    estimate: Estimate,
+    fitted: Rows | None,
+    data: Any,
+    name: str,
+    values: Any,
+    grid: list[dict[str, Any]],
+    by: By,
+    request: Request,
+    measure: Measure,
+) -> pd.DataFrame:
+    spec, held = estimate.spec, is_held(estimate.spec, name, grid[0])
     varying = [each for each in covariates(spec) if each not in grid[0] and each != name]
     if values is None:
         rows = chosen_rows(estimate, fitted, data, "marginal_effects()", weighted=True)
-        changes = _usual_changes(spec, name, (fitted or rows).frame[name], name in grid[0])
-        moves_from_own_value = isinstance(changes[0], Slope) and name not in grid[0]
+        changes = _usual_changes(spec, name, values_named(spec, (fitted or rows).frame, name), held)
+        moves_from_own_value = isinstance(changes[0], Slope) and not held and name in spec.kinds
         over = averaging_over(rows, data, varying + [name] * moves_from_own_value, by)
     else:
-        changes = _given_changes(spec, name, values, name in grid[0])
+        changes = _given_changes(spec, name, values, held)
         over = averaging(estimate, fitted, data, varying, by, "marginal_effects()")
     shares = _SHARES if isinstance(measure, Mean) and spec.two_part else ()
 
     def for_rows(
         setting: dict[str, Any], change: Contrast | Slope, estimate: Estimate, frame: pd.DataFrame
     ) -> RowFunction:
-        frame = with_values(spec, frame, setting)
-        *ends, distance = change.ends(frame, name)
-        sides = [regressions_for(estimate, with_values(spec, frame, {name: end})) for end in ends]
+        def moved(value: Any) -> Regressions:
+            return regressions_for(estimate, with_values(spec, frame, setting | {name: value}))
+
+        *ends, distance = change.ends(lambda: values_named(spec, with_values(spec, frame, setting), name))
+        sides = [moved(end) for end in ends]
         if isinstance(change, Slope):
-            _refuse_jumps(name, sides[0], sides[1], regressions_for(estimate, frame.assign(**{name: sum(ends) / 2})))
+            _refuse_jumps(name, sides[0], sides[1], moved(sum(ends) / 2))
         start, end = (side.typical() if request.typical else side for side in sides)
         difference = partial(_split if shares else _difference, measure, start, end, isinstance(change, Slope))
         return lambda values, differentiate: difference(values, differentiate) / distance
@@ -105,7 +126,7 @@ def marginal_effects(
                 for suffix, column in (("", "estimate"), ("_low", "conf_low"), ("_high", "conf_high")):
                     columns[share + suffix] = outputs[column][number]
             tables.append(table(setting, over.keys, columns))
-    return labelled(pd.concat(tables, ignore_index=True), measure)
+    return pd.concat(tables, ignore_index=True)
 
 
 def _given_changes(spec: Specification, name: str, values: Any, held: bool) -> list[Contrast | Slope]:
@@ -117,15 +138,25 @@ def _given_changes(spec: Specification, name: str, values: Any, held: bool) -> l
     return [Contrast(first, other) for other in others]
 
 
+def usual_values(spec: Specification, name: str, column: pd.Series) -> list[Any]:
+    """A covariate's distinct values: in the order of its levels if it is a factor, and otherwise ascending."""
+    own = list(column.cat.categories if kind_named(spec, name) == "factor" else np.unique(column))
+    for text, coding in spec.codings.items():
+        if is_factor_of(text, name):
+            if kind_named(spec, name) == "factor":
+                return list(coding.levels)
+            return [own[k] for k in np.argsort(level_codes(own, coding.levels))]
+    return own
+
+
 def _usual_changes(spec: Specification, name: str, column: pd.Series, held: bool) -> list[Contrast | Slope]:
     """Each level against the first for a factor or a 0/1 variable, and otherwise the slope."""
-    kind = spec.kinds[name]
-    coded = [text for text in spec.codings if name in inputs([parse(text)])]
-    if kind == "factor":
-        levels = spec.codings[name].levels if name in spec.codings else column.cat.categories
-        return _given_changes(spec, name, levels, held)
+    kind = kind_named(spec, name)
+    coded = [text for text in spec.codings if covariate_behind(spec, name) in covariates_in(spec, [text])]
     if kind == "date":
         raise InputError(f"{name!r} holds dates, which have no slope. Give two of them as values=.")
+    if kind == "factor" or (kind == "number" and any(is_factor_of(text, name) for text in coded)):
+        return _given_changes(spec, name, usual_values(spec, name, column), held)
     if kind == "boolean" or column.isin([0, 1]).all():
         return _given_changes(spec, name, [0, 1], held)
     if coded:

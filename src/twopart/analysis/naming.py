@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from twopart.errors import InputError
-from twopart.spec.expressions import label, names, parse
+from twopart.spec.expressions import calls, label, names, parse
 from twopart.spec.formulas import parse_formula
 from twopart.spec.layout import Layout
+from twopart.spec.r_syntax import with_comparisons_first
+from twopart.spec.spelling import Spellings
 from twopart.wording import listed
 
 Name = str | tuple[str, str]
@@ -26,18 +28,23 @@ def as_names(given: Any, parts: Iterable[str], option: str) -> list[Name]:
     return found
 
 
-def factors_named(text: str) -> frozenset[str]:
-    """The expressions that a term such as `age:female` multiplies, however it is ordered or spaced."""
+def factors_named(text: str, known: Iterable[str]) -> frozenset[str]:
+    """The expressions that a term such as `age:female` multiplies, however it is ordered, spaced or cased."""
+    spellings = Spellings(known)
+    if whole := spellings.find(text):
+        return frozenset([whole])
     try:
-        terms = [term for term in parse_formula(text).terms if term]
+        terms = [term for term in parse_formula(with_comparisons_first(text)).terms if term]
     except InputError:
         terms = []
-    return frozenset(map(label, terms[0]) if len(terms) == 1 else text.split(":"))
+    typed = map(label, terms[0]) if len(terms) == 1 else text.split(":")
+    return frozenset(spellings.find(each) or each for each in typed)
 
 
 def position_of(layout: Layout, name: Any) -> int:
     if not is_pair(name):
         raise InputError(f"Name a parameter by its part and term, such as {layout.names[0]!r}, not {name!r}.")
+    name = (name[0], Spellings(term for part, term in layout.names if part == name[0]).find(name[1]) or name[1])
     if name not in layout.names:
         close = difflib.get_close_matches(repr(name), [repr(each) for each in layout.names], n=1, cutoff=0.5)
         raise InputError(
@@ -48,13 +55,20 @@ def position_of(layout: Layout, name: Any) -> int:
 
 def positions_involving(layout: Layout, text: str, parts: list[str]) -> list[int]:
     """The coefficients of this column, or of every term that involves this variable or interaction."""
-    wanted, found = factors_named(text), []
+    mentions = {
+        (part, term): _mentions(layout, part, term)
+        for part, design in layout.spec.designs.items()
+        for term in set(design.terms)
+    }
+    columns = [column for design in layout.spec.designs.values() for column in design.columns]
+    known = set().union(*mentions.values())
+    wanted, named, found = factors_named(text, known), Spellings([*columns, *known]).find(text), []
     for part in parts:
         design = layout.spec.designs[part]
         for position, (column, term) in enumerate(
             zip(design.columns, design.terms, strict=True), layout.slices[part].start
         ):
-            if column == text or wanted <= _mentions(layout, part, term):
+            if column == named or wanted <= mentions[part, term]:
                 found.append(position)
     if not found:
         terms = dict.fromkeys(term for part in parts for term in layout.spec.designs[part].terms)
@@ -63,7 +77,8 @@ def positions_involving(layout: Layout, text: str, parts: list[str]) -> list[int
 
 
 def _mentions(layout: Layout, part: str, term: str) -> set[str]:
-    """A term's expressions, and the columns of the data that those read."""
+    """A term's expressions, and the calls and columns of the data that those read."""
     terms = parse_formula(layout.spec.designs[part].formula).terms
     expressions = next((each for each in terms if ":".join(map(label, each)) == term), ())
-    return {*map(label, expressions), *names(map(parse, expressions))}
+    roots = [parse(text) for text in expressions]
+    return {*map(label, expressions), *calls(roots), *names(roots)}

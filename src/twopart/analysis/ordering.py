@@ -13,6 +13,7 @@ from twopart.spec.evaluation import Evaluator
 from twopart.spec.expressions import function_name, parse
 from twopart.spec.lags import times_of
 from twopart.spec.rows import Rows
+from twopart.spec.spelling import Spellings
 from twopart.spec.table import Table
 
 # A column numbers the occasions if this share of its steps is of 1, and is out of order if this share of neighbouring
@@ -48,8 +49,8 @@ def given_values(rows: Rows, given: Any, option: str) -> pd.Series:
     """For each fitted row, from what the user passed as `option`."""
     if isinstance(given, pd.Series):
         return _aligned(rows, given, option)
-    if isinstance(given, str) and given in rows.frame:
-        return rows.frame[given]
+    if name := Spellings(rows.frame.columns).find(given):
+        return rows.frame[name]
     if not isinstance(given, str) and np.shape(given) == (rows.n_given,):
         return pd.Series(np.asarray(given)[rows.position])
     raise InputError(

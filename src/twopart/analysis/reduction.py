@@ -60,7 +60,7 @@ def _sum(terms: tuple[Term, ...], offsets: tuple[str, ...] = ()) -> str:
 
 
 def _group(bar: Bar) -> str:
-    return ":".join(map(quote, filter(None, (bar.group, bar.wave))))
+    return f"{bar.tie} | " * bool(bar.tie) + ":".join(map(quote, filter(None, (bar.group, bar.wave))))
 
 
 def _text(formula: Formula) -> str:

@@ -1,6 +1,6 @@
 """What `at=` and `by=` mean: covariates set to given values, and groups of rows in which subjects count by weight."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import isfinite
@@ -10,15 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.batches import chosen_rows, covariates, distinct, subject_weights
+from twopart.analysis.batches import chosen_rows, distinct, subject_weights
+from twopart.analysis.terms import (
+    carriers,
+    covariate_behind,
+    find_covariate,
+    kind_named,
+    only_through,
+    set_named,
+    takes_values_of,
+)
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
 from twopart.spec.columns import distinct_values
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
+from twopart.spec.spelling import Spellings
 from twopart.spec.table import Table
-from twopart.wording import listed
 
 At = Mapping[str, Any] | None
 By = str | Sequence[str] | None
@@ -34,21 +43,32 @@ class Averaging:
     keys: pd.DataFrame  # one row for each group
 
 
-def check_covariate(spec: Specification, name: Any) -> None:
-    known = covariates(spec)
-    if name not in known:
-        way_out = f"Choose from {listed([repr(each) for each in known], 30)}." if known else "It has none."
-        raise InputError(f"{name!r} is not one of the model's covariates. {way_out}")
+def moved_by(spec: Specification, typed: Any, with_values: bool) -> list[str]:
+    """What moves for an effect of this name: the covariate, or each lag and mean through which alone it enters."""
+    name = find_covariate(spec, typed)
+    through = carriers(spec, name)
+    if with_values and not all(takes_values_of(each, name) for each in through):
+        raise only_through(name, through)
+    return through or [name]
+
+
+def is_held(spec: Specification, name: str, setting: Collection[str]) -> bool:
+    """Whether the setting gives its value. One that gives it in other units, as x for within(x), is refused."""
+    for other in setting:
+        if other != name and covariate_behind(spec, other) == covariate_behind(spec, name):
+            raise InputError(
+                f"{name!r} and {other!r} both set {covariate_behind(spec, name)!r}. Name just one of them."
+            )
+    return name in setting
 
 
 def checked_values(spec: Specification, name: str, given: Any) -> list[Any]:
     """One value or several for a covariate, as a list."""
-    check_covariate(spec, name)
     several = isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1) > 0
     values = list(given) if several else [given]
     if not values:
         raise InputError(f"No values are given for {name!r}. Give one, or a list.")
-    numeric = spec.kinds[name] in ("number", "boolean")
+    numeric = kind_named(spec, name) in ("number", "boolean")
     for value in values:
         if numeric and not (isinstance(value, Real | np.bool_) and isfinite(value)):
             raise InputError(f"{name!r} holds numbers, so it cannot be set to {value!r}. Give a finite number.")
@@ -63,15 +83,33 @@ def settings(spec: Specification, at: At) -> list[dict[str, Any]]:
         return [{}]
     if not isinstance(at, Mapping):
         raise InputError(f"at must map covariates to values, as in at={{'age': [30, 60]}}, not {at!r}.")
-    choices = [checked_values(spec, name, given) for name, given in at.items()]
-    return [dict(zip(at, values, strict=True)) for values in product(*choices)]
+    choices: dict[str, list[Any]] = {}
+    for typed, given in at.items():
+        if is_held(spec, name := find_covariate(spec, typed), choices):
+            raise InputError(f"at names {name!r} twice. Give its values once, as a list.")
+        choices[name] = checked_values(spec, name, given)
+    copies = dict(filter(None, (_stand_in(spec, name, choices) for name in choices)))
+    grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    return [setting | {carrier: setting[name] for carrier, name in copies.items()} for setting in grid]
+
+
+def _stand_in(spec: Specification, name: str, choices: Mapping[str, list[Any]]) -> tuple[str, str] | None:
+    """Where x enters only as one lag or mean, that takes its values. Of several, which is meant is not guessed."""
+    through = carriers(spec, name)
+    named = [each for each in through if each in {covariate_behind(spec, other) for other in choices}]
+    if not through or (named == through and len(choices[name]) == 1):
+        return None
+    if named or len(through) > 1 or not takes_values_of(through[0], name):
+        raise only_through(name, through)
+    return through[0], name
 
 
 def with_values(spec: Specification, frame: pd.DataFrame, setting: Mapping[str, Any]) -> pd.DataFrame:
-    def stored(name: str, value: Any) -> Any:
-        return level_name(value) if spec.kinds[name] == "factor" else value
-
-    return frame.assign(**{name: stored(name, value) for name, value in setting.items()})
+    # Columns first, since within(x) is measured from the mean that is set.
+    for name in sorted(setting, key=lambda name: name not in spec.kinds):
+        value = setting[name]
+        frame = set_named(spec, frame, name, level_name(value) if kind_named(spec, name) == "factor" else value)
+    return frame
 
 
 def averaging(
@@ -97,8 +135,9 @@ def _groups(rows: Rows, data: Any, by: By) -> tuple[np.ndarray, pd.DataFrame]:
         raise InputError(f"by must be a column's name, or a list of names, not {by!r}.")
     group, columns = np.zeros(len(rows.y), dtype=np.int64), {}
     for name in names:
-        if name in rows.frame:
-            column = rows.frame[name]
+        own = Spellings(rows.frame.columns).find(name)
+        if own == name or (own and (data is None or Table(data).spelling(name) != name)):
+            column = rows.frame[own]
         elif data is not None:
             column = Table(data)[name].iloc[rows.position]
         else:

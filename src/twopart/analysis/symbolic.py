@@ -10,7 +10,7 @@ from functools import reduce
 
 import numpy as np
 
-from twopart.spec.expressions import function_name, mean_column, parse
+from twopart.spec.expressions import factor_source, function_name, mean_column, parse
 from twopart.spec.specification import Product, Specification
 from twopart.spec.transforms import TRANSFORMS
 
@@ -41,8 +41,7 @@ def factor_levels(specs: Iterable[Specification]) -> dict[str, list[str]]:
 
 
 def _factor_name(expression: str) -> str:
-    node = parse(expression)
-    return ast.unparse(node.args[0] if isinstance(node, ast.Call) and function_name(node) == "C" else node)
+    return ast.unparse(factor_source(parse(expression)))
 
 
 def _combine(weights: Iterable[float], polynomials: Iterable[Polynomial]) -> Polynomial:
@@ -113,13 +112,13 @@ class Algebra:
                 return found
             case ast.Call(args=[argument, *_]):
                 name = function_name(node)
-                if name in ("I", "offset"):
+                if name in ("I", "offset", "as.numeric", "as.double"):
                     return self._number(argument, number)
                 if name == "subject_mean":
                     return _unknown(mean_column(node))
                 if name == "within":
                     return difference(self._number(argument), _unknown(mean_column(node)))
-                if name in TRANSFORMS and text in self._spec.learned:
+                if name in TRANSFORMS and name != "cut" and text in self._spec.learned:
                     return self._transform(name, text, self._number(argument), number)
         return _unknown(f"{text}[{number}]")
 

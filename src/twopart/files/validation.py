@@ -10,7 +10,6 @@ from twopart.engine.links import LINKS
 from twopart.estimation.estimate import Chains, Estimate, Maximum, Status, describe_sample
 from twopart.estimation.uncertainty import Leverage
 from twopart.limits import MAX_COLUMNS, MAX_DEGREE, MAX_EFFECTS, MAX_LEVELS
-from twopart.spec.evaluation import LISTED
 from twopart.spec.expressions import calls, function_name, parse
 from twopart.spec.plan import make_plan
 from twopart.spec.rounding import Rounding
@@ -47,7 +46,6 @@ def check_specification(spec: Specification) -> None:
     _require((spec.positive, spec.counts) == (family.positive, family.counts), "family's traits")
     _require(not family.shape or spec.designs["shape"].products == ((),), "parts")
     _require(bool(spec.wave) == any(effect.inner for effect in spec.effects), "random effects")
-    _require(not LISTED & spec.context.keys(), "constants")
 
     _require(all(len(design.columns) == len(design.terms) == len(design.products) for design in designs), "columns")
     _require(sum(len(design.columns) for design in designs) <= MAX_COLUMNS, "columns")

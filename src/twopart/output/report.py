@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from twopart.analysis.checking import check
 from twopart.analysis.components import icc
-from twopart.analysis.marginal_effects import marginal_effects
+from twopart.analysis.marginal_effects import marginal_effects, usual_values
 from twopart.analysis.request import Request
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate
@@ -108,6 +108,8 @@ class _Contents:
             else:
                 found.append(table)
                 sampled += [name] * bool(note)
+        if any(name not in self.estimate.spec.variables for name in names[:_MOST_TABULATED]):
+            notes.append("Each covariate moves with the others held: a lag or a subject's mean of x, with x as it is.")
         if sampled:
             notes.append(
                 f"For {listed(sampled, _MOST_TABULATED)}, the average is over a balanced sample of the subjects. "
@@ -123,7 +125,7 @@ class _Contents:
         spec, column = self.estimate.spec, rows.frame[name]
         # A sample may lack a rare value, so the values come from all the rows.
         coded = spec.kinds[name] == "number" and (is_coded(spec, name) or column.isin([0, 1]).all())
-        values = sorted(column.unique()) if coded and column.nunique() > 1 else None
+        values = usual_values(spec, name, column) if coded and column.nunique() > 1 else None
         held = [name] if coded or spec.kinds[name] != "number" else []
         some, note = to_average_over(self.estimate, rows, held, MOST_DISTINCT_ROWS)
         return marginal_effects(self.estimate, some, None, name, values, None, None, Request(level=self.level)), note

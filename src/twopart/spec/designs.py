@@ -38,13 +38,15 @@ def make_effects(
     """The subject's effects part by part, then those of the inner level."""
     effects: list[Effect] = []
     blocks: dict[object, int] = {}
+    tied = _has_ties(formulas, correlated)
     for inner, (part, formula) in product(dict.fromkeys(("", inner_level)), formulas.items()):
         found = []
         for number, bar in enumerate(bar for bar in formula.bars if bool(bar.wave) == bool(inner)):
             design = _design(Formula(None, bar.terms), _factors_for(part, factors))
             for i, (column, recipe) in enumerate(zip(design.columns, design.products, strict=True)):
                 block = (part, number, 0 if bar.correlated else i)
-                found.append((column, recipe, "shared" if correlated and block[1:] == (0, 0) else block))
+                shared = bar.tie if tied else "shared" if correlated and block[1:] == (0, 0) else None
+                found.append((column, recipe, shared or block))
         for column, recipe, key in sorted(found, key=lambda item: item[0] != INTERCEPT):
             if any((effect.part, effect.term, effect.inner) == (part, column, inner) for effect in effects):
                 raise InputError(
@@ -58,6 +60,17 @@ def make_effects(
             "random slopes; a factor has one for each level."
         )
     return tuple(effects)
+
+
+def _has_ties(formulas: Mapping[str, Formula], correlated: bool) -> bool:
+    """Once any term is written as (1 | p | id), such ties alone say which terms are correlated, as in brms."""
+    parts = Counter(tie for formula in formulas.values() for tie in {bar.tie for bar in formula.bars} if tie)
+    if not correlated and (shared := [tie for tie, count in parts.items() if count > 1]):
+        raise InputError(
+            f"| {shared[0]} | correlates the parts' random effects, and correlated=False makes them independent. "
+            "Leave one of them out."
+        )
+    return bool(parts)
 
 
 def _factors_for(design: str, factors: Mapping[str, Factor]) -> Mapping[str, Factor]:

@@ -5,10 +5,9 @@ the caller passed as context, even when it comes from a file that was tampered w
 """
 
 import ast
-import difflib
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import pairwise
@@ -20,11 +19,12 @@ import pandas as pd
 from twopart.errors import InputError
 from twopart.spec.columns import Column, as_factor
 from twopart.spec.expressions import SUBJECT_CALLS, column_name, function_name, mean_column
-from twopart.spec.functions import CONSTANTS, CONTRASTS, FUNCTIONS, is_in, numeric
+from twopart.spec.functions import CONSTANTS, CONTRASTS, FUNCTIONS, R_CONSTANTS, call_listed, is_in, numeric
+from twopart.spec.levels import ARRANGEMENTS
 from twopart.spec.transforms import TRANSFORMS, Expansion
+from twopart.spec.unsupported import unknown_function
 
-LISTED = frozenset({"C", "lag", *SUBJECT_CALLS, *FUNCTIONS, *CONTRASTS, *TRANSFORMS})
-_FROM_R = {"factor": "C", "as.factor": "C", "relevel": "C", "ifelse": "where", "ns": "cr"}
+LISTED = frozenset({*ARRANGEMENTS, "lag", *SUBJECT_CALLS, *FUNCTIONS, *CONTRASTS, *TRANSFORMS})
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
@@ -36,13 +36,11 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }
 
 
-def unknown_function(name: str) -> InputError:
-    close = [_FROM_R[name]] if name in _FROM_R else difflib.get_close_matches(name, sorted(LISTED), n=1)
-    return InputError(
-        f"{name}() is not one of the functions that a formula may call."
-        + (f" Did you mean {close[0]}()?" if close else "")
-        + " Compute it as a column first or, from Python, define the function where the model is made."
-    )
+def callers_function(call: ast.Call, context: Mapping[str, Any]) -> Any:
+    with suppress(KeyError):
+        if callable(function := look_up(str(function_name(call)), context)):
+            return function
+    raise unknown_function(call, LISTED)
 
 
 def look_up(name: str, context: Mapping[str, Any]) -> Any:
@@ -143,11 +141,14 @@ class Evaluator:
         try:
             return CONTRASTS[name] if name in CONTRASTS else look_up(name, self.context)
         except KeyError:
-            raise ValueError(f"{name} is not defined; write its value out, with text in quotes") from None
+            if name in R_CONSTANTS:
+                return R_CONSTANTS[name]
+            hint = f"write contr.{name}" if f"contr.{name}" in CONTRASTS else "write its value out, with text in quotes"
+            raise ValueError(f"{name} is not defined; {hint}") from None
 
     def _call(self, call: ast.Call) -> Any:
         name = str(function_name(call))
-        if name == "C":
+        if name in ARRANGEMENTS:
             return self._value(call.args[0])
         if name == "lag":
             return self.columns[ast.unparse(call)]
@@ -155,15 +156,18 @@ class Evaluator:
             mean = self.columns[mean_column(call)]
             return numeric(self._value(call.args[0])) - numeric(mean) if name == "within" else mean
         if name in TRANSFORMS:
+            if ast.unparse(call) not in self.learned or not self.columns:
+                raise ValueError(
+                    f"its settings cannot be computed from the data; write out {ast.unparse(call)} as numbers"
+                )
             return TRANSFORMS[name].apply(self.numbers(call.args[0], call), **self.learned[ast.unparse(call)])
+        function = FUNCTIONS.get(name) or CONTRASTS.get(name) or callers_function(call, self.context)
         args = [self._value(node) for node in call.args]
         keywords = {str(item.arg): self._value(item.value) for item in call.keywords}
+        if name in CONTRASTS:
+            _refuse_counts(name, args, keywords)
         if name in LISTED:
-            return (FUNCTIONS.get(name) or CONTRASTS[name])(*args, **keywords)
-        try:
-            function = look_up(name, self.context)
-        except KeyError:
-            raise unknown_function(name) from None
+            return call_listed(function, args, keywords)
         result = function(*map(self._lend, args), **{key: self._lend(item) for key, item in keywords.items()})
         is_factor = isinstance(getattr(result, "dtype", None), pd.CategoricalDtype)
         return as_factor(pd.Series(result)) if is_factor else result
@@ -176,7 +180,21 @@ class Evaluator:
         return pd.Series(value, copy=True) if is_column else value
 
 
+def _refuse_counts(name: str, args: list[Any], keywords: dict[str, Any]) -> None:
+    """R's contrasts take the number of levels first, and ours never do."""
+    if name in ("contr.treatment", "contr.SAS"):
+        if len(args) + len(keywords) > 1:
+            raise ValueError(f"{name}() takes only the reference level, as in {name}('control')")
+    elif args and type(args[0]) in (int, float):
+        raise ValueError(f"write {name} alone, without the number of levels")
+
+
 def _compare(op: ast.cmpop, left: Any, right: Any) -> Any:
+    # Text that a call computed compares as a factor does.
+    left, right = (
+        pd.Categorical(side) if isinstance(side, np.ndarray) and side.ndim == 1 and side.dtype.kind in "OU" else side
+        for side in (left, right)
+    )
     if isinstance(op, ast.In | ast.NotIn):
         return is_in(left, right) ^ isinstance(op, ast.NotIn)
     if isinstance(right, pd.Categorical) and not isinstance(left, pd.Categorical):

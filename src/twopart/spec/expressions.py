@@ -1,7 +1,8 @@
 """The syntax of one expression in a formula, such as `age` or `log(income + 1)`.
 
 An expression is parsed as Python, but a name with backticks or dots becomes one `ast.Name` that keeps its
-spelling. So a tree holds no attribute access, and `ast.unparse` gives back text that parses the same.
+spelling. So a tree holds no attribute access, and `ast.unparse` gives back text that parses the same. R's
+operators become Python's, and c() a list.
 """
 
 import ast
@@ -14,15 +15,14 @@ from functools import lru_cache
 from twopart.errors import InputError
 from twopart.limits import MAX_NESTING
 from twopart.spec.functions import CONSTANTS
+from twopart.spec.levels import ARRANGEMENTS
+from twopart.spec.r_syntax import PYTHON_WORDS, STRING, WORD, as_python
 from twopart.spec.transforms import TRANSFORMS
 
 SUBJECT_CALLS = ("within", "subject_mean")
 
-_WORD = r"[^\W\d]\w*(?:\.\w+)*"
-_STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
-_STRING_OR_NAME = re.compile(rf"({_STRING})|`[^`]+`|(?<![\w.]){_WORD}")
-_QUOTED_OR_SIGN = re.compile(rf"{_STRING}|`[^`]+`|[&|]")
-_RESERVED = {"and", "or", "not", "in", "is", "if", "else", "for", "True", "False", "None"}
+_STRING_OR_NAME = re.compile(rf"({STRING})|`[^`]+`|(?<![\w.]){WORD}")
+_RESERVED = {*PYTHON_WORDS, "True", "False", "None"}
 _SYNTAX = (
     *(ast.Name, ast.Constant, ast.Call, ast.keyword, ast.List, ast.Tuple, ast.Dict, ast.Load),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.And, ast.Or, ast.Not, ast.Invert),
@@ -43,8 +43,9 @@ def parse(text: str) -> ast.expr:
         names[key] = match[0]
         return f" {key} "
 
+    python = _STRING_OR_NAME.sub(stand_in, as_python(text))
     try:
-        tree = ast.parse(f"({_STRING_OR_NAME.sub(stand_in, text)})", mode="eval").body
+        tree = ast.parse(f"({python})", mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InputError(
             f"Cannot read {text!r} in the formula. Check its brackets, commas and quotes, and put "
@@ -56,18 +57,31 @@ def parse(text: str) -> ast.expr:
             node.id = names.get(node.id, node.id)
         elif isinstance(node, ast.keyword) and node.arg:
             node.arg = names.get(node.arg, node.arg)
+    if function_name(tree) == "c":
+        raise InputError(f"{text} is a list of values, not a term. A factor is C(x), and a test is I(x %in% c(1, 2)).")
+    tree = _Vectors().visit(tree)
+    outermost = [tree, *factor_calls(tree)]
     for node in ast.walk(tree):
         if isinstance(node, ast.Call):
-            _check_call(node, outermost=node is tree)
+            _check_call(node, outermost=node is tree or (node in outermost and function_name(node) != "C"))
     return tree
+
+
+class _Vectors(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if function_name(node) != "c":
+            return node
+        if node.keywords:
+            raise InputError(f"{ast.unparse(node)} names its values. Leave the names out, as in c(1, 2).")
+        items = [item for each in node.args for item in (each.elts if isinstance(each, ast.List) else [each])]
+        return ast.List(items, ast.Load())
 
 
 def _check_syntax(tree: ast.expr, text: str) -> None:
     layer: list[ast.AST] = [tree]
     for _ in range(MAX_NESTING):
         for node in layer:
-            if isinstance(node, ast.BitXor):
-                raise InputError(f"In {text!r}, write a power with ** in place of ^.")
             if not isinstance(node, _SYNTAX) or (isinstance(node, ast.Call) and not function_name(node)):
                 raise InputError(
                     f"{text!r} is not allowed in a formula, which takes only columns, numbers, text, "
@@ -80,36 +94,19 @@ def _check_syntax(tree: ast.expr, text: str) -> None:
 
 def _check_call(call: ast.Call, outermost: bool) -> None:
     name, text = function_name(call), ast.unparse(call)
-    if name in ("C", "offset") and not outermost:
-        raise InputError(f"{text} cannot stand inside another call: {name}() must be outermost.")
+    if name in (*ARRANGEMENTS, "offset") and not outermost:
+        example = f", as in {name}(lag(x, time)). Compute anything else from it as a column first" * (name != "offset")
+        raise InputError(f"{text} cannot stand inside another call: {name}() must be outermost{example}.")
     if name in (*SUBJECT_CALLS, "offset", "I") and (len(call.args) != 1 or call.keywords):
         raise InputError(f"{name}() takes exactly one argument, as in {name}(x), but got {text}.")
-    if (name == "C" or name in TRANSFORMS) and not call.args:
+    if (name in ARRANGEMENTS or name in TRANSFORMS) and not call.args:
         raise InputError(f"{name}() takes a column first, as in {name}(x), but got {text}.")
     if name == "lag":
         lag_arguments(call)
 
 
-def require_brackets(text: str) -> None:
-    """Refuse `a > 1 & b > 2`, which R reads with the comparisons first and Python as `a > (1 & b) > 2`.
-
-    Only for what a user types: a term's name drops the brackets of `(a | b) == 0`, and is read as Python reads it.
-    """
-
-    def reaches(tree: ast.expr) -> list[int]:
-        comparisons = (node for node in ast.walk(tree) if isinstance(node, ast.Compare))
-        return sorted(sum(isinstance(leaf, ast.Name | ast.Constant) for leaf in ast.walk(each)) for each in comparisons)
-
-    worded = _QUOTED_OR_SIGN.sub(lambda match: {"&": " and ", "|": " or "}.get(match[0], match[0]), text)
-    if reaches(parse(text)) != reaches(parse(worded)):
-        raise InputError(
-            f"{text} can be read in two ways. Put each comparison beside & or | in brackets, as in "
-            "I((age > 30) & (female == 1)), or write the words and, or."
-        )
-
-
 def with_brackets(expression: str) -> str:
-    """An expression as it must be typed, with the brackets that `require_brackets` asks for."""
+    """An expression as it must be typed: a term's name drops the brackets of `(a | b) == 0`, which R needs."""
 
     def side(node: ast.expr) -> ast.expr:
         is_logical = isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
@@ -139,7 +136,7 @@ def lag_arguments(call: ast.Call) -> dict[str, ast.expr]:
 
 def quote(column: str) -> str:
     """The expression for a column."""
-    bare = re.fullmatch(_WORD, column) and not keyword.iskeyword(column) and column not in CONSTANTS
+    bare = re.fullmatch(WORD, column) and not keyword.iskeyword(column) and column not in CONSTANTS
     return column if bare else f"`{column}`"
 
 
@@ -157,6 +154,19 @@ def function_name(node: ast.AST) -> str | None:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
 
 
+def factor_calls(node: ast.expr) -> list[ast.Call]:
+    """The calls that make the expression a factor, such as those of `relevel(factor(x), "2")`, innermost first."""
+    if isinstance(node, ast.Call) and function_name(node) in ARRANGEMENTS and node.args:
+        return [*factor_calls(node.args[0]), node]
+    return []
+
+
+def factor_source(node: ast.expr) -> ast.expr:
+    """The expression without those calls, which change none of its values."""
+    found = factor_calls(node)
+    return found[0].args[0] if found else node
+
+
 def mean_column(call: ast.Call) -> str:
     """The derived column behind within(x) and subject_mean(x)."""
     return f"subject_mean({ast.unparse(call.args[0])})"
@@ -169,7 +179,7 @@ def operands(node: ast.AST) -> list[ast.AST]:
     name = function_name(node)
     if name == "lag":
         return [value for key, value in lag_arguments(node).items() if key != "step"]
-    return [node.args[0]] if name == "C" or name in TRANSFORMS else [*node.args, *node.keywords]
+    return [node.args[0]] if name in ARRANGEMENTS or name in TRANSFORMS else [*node.args, *node.keywords]
 
 
 def walk(roots: Iterable[ast.AST], skip: Container[str] = ()) -> Iterator[ast.AST]:

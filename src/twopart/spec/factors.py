@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+from formulaic.transforms.contrasts import TreatmentContrasts
 from formulaic.utils.sentinels import UNSET
 
 from twopart.errors import InputError
 from twopart.limits import MAX_LEVELS
 from twopart.spec.columns import Column, as_factor, kind_of
 from twopart.spec.evaluation import LISTED, Evaluator, computing
-from twopart.spec.expressions import calls, function_name, label, names, parse
-from twopart.spec.functions import level_name
+from twopart.spec.expressions import calls, factor_calls, function_name, label, names, parse
+from twopart.spec.functions import call_listed, level_name
+from twopart.spec.levels import ARRANGEMENTS, Levels
 from twopart.spec.rows import Selection
 from twopart.spec.shards import Shards
 from twopart.spec.specification import Coding
@@ -51,10 +52,10 @@ def learn_factor(expression: str, evidence: Evidence) -> Factor:
     sample = evidence.selections.first(_without_rows, node)
     if isinstance(sample, Expansion):
         full = [(f"{name}[{sample.first + i}]", i) for i in range(len(sample.columns))]
-        if not full or function_name(node) == "C":
+        if not full or factor_calls(node):
             raise InputError(f"{name} gives {len(full)} columns. Check its arguments.")
         return Factor(full, full[1:] if sample.spans_intercept else None)
-    if kind_of(sample) == "factor" or function_name(node) == "C":
+    if kind_of(sample) == "factor" or factor_calls(node):
         return _learn_levels(node, name, evidence)
     if kind_of(sample) == "date":
         raise InputError(
@@ -174,30 +175,18 @@ def _learn_levels(node: ast.expr, name: str, evidence: Evidence) -> Factor:
     levels = tuple(as_factor(distinct).remove_unused_categories().categories)
     if len(levels) == 1:
         raise InputError(f"{name} has only one level, {levels[0]!r}, in the rows used. Leave it out of the formula.")
+    asked = Levels({level: level for level in levels})
     with computing(node):
-        is_call = isinstance(node, ast.Call) and function_name(node) == "C"
-        args, keywords = evidence.settings.settings(node) if is_call else ([], {})  # type: ignore[arg-type]
-        contrasts, order = _options(*args, **keywords)
-        if order is not None:
-            levels = tuple(level for level in order if level in levels)
-    amounts = evidence.selections.total(_levels_with_amounts, evidence.has_amount, node, name, levels)
+        for call in factor_calls(node):
+            args, keywords = evidence.settings.settings(call)
+            asked = call_listed(ARRANGEMENTS[str(function_name(call))], [asked, *args], keywords)
+    amounts = evidence.selections.total(_levels_with_amounts, evidence.has_amount, node, name, tuple(asked.labels))
     with computing(node):
-        return _code(name, levels, contrasts, amounts > 0)
+        return _code(name, asked, amounts > 0)
 
 
-def _options(contrasts: Any = None, *, levels: Any = None) -> tuple[Any, list[str] | None]:
-    """The arguments of C() after the column."""
-    contrasts = TreatmentContrasts if contrasts is None else contrasts
-    if callable(contrasts):
-        contrasts = contrasts()
-    elif isinstance(contrasts, str) or np.isscalar(contrasts):
-        raise ValueError(f"to choose the reference level, write contr.treatment({contrasts!r})")
-    elif not isinstance(contrasts, Contrasts):
-        contrasts = CustomContrasts(contrasts)
-    return contrasts, None if levels is None else list(dict.fromkeys(map(level_name, levels)))
-
-
-def _code(name: str, levels: tuple[str, ...], contrasts: Any, has_amounts: np.ndarray) -> Factor:
+def _code(name: str, asked: Levels, has_amounts: np.ndarray) -> Factor:
+    values, levels, contrasts = tuple(asked.labels), tuple(asked.labels.values()), asked.coding
     full = [(f"{name}[{level}]", i) for i, level in enumerate(levels)]
     if not isinstance(contrasts, TreatmentContrasts):
         matrix = contrasts.get_coding_matrix(list(levels))
@@ -206,7 +195,7 @@ def _code(name: str, levels: tuple[str, ...], contrasts: Any, has_amounts: np.nd
         weights = matrix.to_numpy(dtype=float).T
         if not np.isfinite(weights).all():
             raise ValueError("its contrasts are not finite")
-        return Factor(full, reduced, coding=Coding(levels, tuple(map(tuple, weights.tolist()))))
+        return Factor(full, reduced, coding=Coding(values, tuple(map(tuple, weights.tolist()))))
 
     if contrasts.base is not UNSET:
         contrasts = replace(contrasts, base=level_name(contrasts.base))
@@ -219,4 +208,4 @@ def _code(name: str, levels: tuple[str, ...], contrasts: Any, has_amounts: np.nd
         return [(f"{name}[T.{level}]", i) for i, level in enumerate(levels) if i != reference]
 
     fallback = None if has_amounts[reference] else against(int(np.argmax(has_amounts)))
-    return Factor(full, against(reference), fallback, Coding(levels))
+    return Factor(full, against(reference), fallback, Coding(values))

@@ -13,7 +13,9 @@ from formulaic.parser.algos.tokenize import tokenize
 
 from twopart.errors import InputError
 from twopart.limits import MAX_COLUMNS, MAX_FORMULA_LENGTH
-from twopart.spec.expressions import column_name, function_name, label, parse, quote, require_brackets, with_brackets
+from twopart.spec.expressions import column_name, factor_source, function_name, label, parse, quote, with_brackets
+from twopart.spec.r_syntax import STRING, without_packages
+from twopart.spec.unsupported import not_offered
 
 # The expressions that a term multiplies. The intercept has none.
 Term = tuple[str, ...]
@@ -27,6 +29,7 @@ class Bar:
     group: str
     correlated: bool = True
     wave: str | None = None  # with `(terms | group:wave)`
+    tie: str | None = None  # with brms's `(terms | tie | group)`: terms with the same tie are correlated
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class _Operand:
 
 _Tokens = list[str | _Operand]
 _BARS = ("|", "||")
+_QUOTED = re.compile(rf"({STRING})|`[^`]+`")
 
 
 class _MalformedError(Exception):
@@ -79,25 +83,29 @@ def parse_formula(text: str) -> Formula:
         raise InputError(f"Cannot use the formula {shown!r}: {error}.") from None
 
 
-def refuse_ambiguous(text: str) -> None:
-    """For a new model's formula, once parsed. A saved one keeps the reading that it was fitted with."""
-    for token in tokenize(text):
-        if token.kind.value == "python":
-            require_brackets(token.token)
-
-
 def _as_factor(expression: str) -> str:
     typed = with_brackets(expression)
     return typed if isinstance(parse(expression), ast.Name | ast.Call) else f"{{{typed}}}"
 
 
 def _tokens(text: str) -> Iterator[str | _Operand]:
+    # The tokenizer would count the brackets inside text, as in "(0,1]".
+    quoted: list[str] = []
+
+    def set_aside(match: re.Match[str]) -> str:
+        quoted.append(match[0])
+        return f"'{len(quoted) - 1}'" if match[1] else match[0]
+
+    def restored(match: re.Match[str]) -> str:
+        return quoted[int(match[1][1:-1])] if match[1] else match[0]
+
     try:
-        tokens = list(tokenize(text))
+        tokens = list(tokenize(_QUOTED.sub(set_aside, without_packages(text))))
     except FormulaicError:
         raise _MalformedError("a bracket, quote or backtick is not closed, or is out of place") from None
     for token in tokens:
         kind, word = token.kind.value, token.token
+        word = word if kind == "name" else _QUOTED.sub(restored, word)
         if kind == "name":
             yield _Operand(quote(word))
         elif kind == "python":
@@ -125,12 +133,22 @@ def _split_sides(tokens: _Tokens) -> tuple[str | None, _Tokens]:
     left, right = tokens[: tokens.index("~")], tokens[tokens.index("~") + 1 :]
     if not left:
         return None, right
+    if "|" in left:
+        _refuse_calls(left[left.index("|") :])
     if len(left) > 1 or not isinstance(left[0], _Operand):
         raise _MalformedError(
             "the left of '~' must be one column or one call; arithmetic goes inside I(...), and a "
             "column name with spaces in `backticks`"
         )
     return str(left[0].value), right
+
+
+def _refuse_calls(tokens: _Tokens) -> None:
+    """Right of a bar, brms has calls such as cens() and gr()."""
+    for token in tokens:
+        text = token.value if isinstance(token, _Operand) else None
+        if isinstance(text, str) and isinstance(node := parse(text), ast.Call):
+            raise not_offered(node) or _MalformedError(f"{text} cannot stand right of '|'; make it a column")
 
 
 def _fold_bars(tokens: _Tokens) -> _Tokens:
@@ -157,6 +175,11 @@ def _fold_bars(tokens: _Tokens) -> _Tokens:
 def _bars(tokens: _Tokens) -> _Tokens:
     at = next(i for i, token in enumerate(tokens) if token in _BARS)
     left, right = tokens[:at], tokens[at + 1 :]
+    tie = None
+    if tokens[at] == "|" and right[1:2] == ["|"]:
+        tie, right = str(right[0].value if isinstance(right[0], _Operand) else right[0]), right[2:]
+    right = [_without_factor(token) for token in right]
+    _refuse_calls(right)
     groups = [token.value if isinstance(token, _Operand) else None for token in right[::2]]
     named = all(isinstance(group, str) and isinstance(parse(group), ast.Name) for group in groups)
     if not (named and len(right) % 2 and all(sign in ("/", ":") for sign in right[1::2])):
@@ -170,11 +193,18 @@ def _bars(tokens: _Tokens) -> _Tokens:
     if effects.offsets or effects.bars or not effects.terms:
         raise _MalformedError("the left of '|' must be an intercept or slopes, as in (1 + x | id)")
     subject, *wave = (label(str(group)) for group in groups)
-    outer = Bar(effects.terms, subject, correlated=tokens[at] == "|")
+    outer = Bar(effects.terms, subject, correlated=tokens[at] == "|", tie=tie)
     if not wave:
         return [_Operand(outer)]
     inner = _Operand(replace(outer, wave=wave[0]))
     return [_Operand(outer), "+", inner] if right[1] == "/" else [inner]
+
+
+def _without_factor(token: str | _Operand) -> str | _Operand:
+    """A group is a factor anyway, so `factor(id)` is `id`."""
+    if isinstance(token, _Operand) and isinstance(token.value, str):
+        return _Operand(ast.unparse(factor_source(parse(token.value))))
+    return token
 
 
 def _right_side(response: str | None, tokens: _Tokens) -> Formula:

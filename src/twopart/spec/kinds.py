@@ -10,8 +10,9 @@ from pandas.api.types import infer_dtype
 from twopart.errors import InputError
 from twopart.spec.columns import NUMBER_TYPES, as_factor, codes_by_label, parse_numbers
 from twopart.spec.evaluation import LISTED
-from twopart.spec.expressions import column_name, function_name, lag_arguments, names, operands, quote
+from twopart.spec.expressions import column_name, factor_calls, function_name, lag_arguments, names, operands, quote
 from twopart.spec.functions import level_name
+from twopart.spec.levels import ARRANGEMENTS
 from twopart.spec.shards import Shards
 from twopart.spec.table import Table
 
@@ -23,7 +24,7 @@ def find_kinds(
 ) -> dict[str, str]:
     """`roots` are the response, then the predictors."""
     response, *predictors = roots
-    outside_c = names(root for root in roots if function_name(root) != "C")
+    outside_c = names(root for root in roots if not factor_calls(root))
     kinds = {}
     for name in columns:
         codes = codes_by_label(heading, name)
@@ -98,11 +99,13 @@ def _uses(node: ast.AST, use: str, codes: dict[str, float]) -> Iterator[tuple[st
         return
     if isinstance(node, ast.keyword) or function == "I":
         wanted = [use] * len(children)
-    elif function == "C":
-        wanted = ["either"]
+    elif isinstance(node, ast.Call) and function in ARRANGEMENTS:
+        wanted = [_arranged_as(node, use, codes)]
+    elif function == "as.character":
+        wanted = ["number" if use == "number" else "either"]
     elif isinstance(node, ast.Call) and function == "lag":
         children, wanted = [lag_arguments(node)[key] for key in ("x", "time")], [use, "either"]
-    elif function == "where":
+    elif function in ("where", "ifelse"):
         wanted = ["number", *[use] * (len(children) - 1)]
     elif function == "isin" or any(isinstance(child, ast.Eq | ast.NotEq | ast.In | ast.NotIn) for child in children):
         wanted = [_matched_as(children, codes)] * len(children)
@@ -111,6 +114,13 @@ def _uses(node: ast.AST, use: str, codes: dict[str, float]) -> Iterator[tuple[st
         wanted = ["factor" if is_callers else "number"] * len(children)
     for child, its in zip(children, wanted, strict=False):
         yield from _uses(child, its, codes)
+
+
+def _arranged_as(call: ast.Call, use: str, codes: dict[str, float]) -> str:
+    """A factor is made from labels or codes alike, unless R's factor() lists its levels as codes."""
+    levels = [*call.args[1:2], *(item.value for item in call.keywords if item.arg == "levels")]
+    lists_codes = function_name(call) in ("factor", "ordered") and _matched_as([*levels], codes) == "number"
+    return "number" if lists_codes or use == "number" else "either"
 
 
 def _matched_as(sides: list[ast.AST], codes: dict[str, float]) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from twopart.errors import InputError
 from twopart.spec.columns import kind_of, level_order
 from twopart.spec.designs import make_designs, make_effects
-from twopart.spec.evaluation import LISTED, Evaluator, computing, look_up, unknown_function
+from twopart.spec.evaluation import Evaluator, computing
 from twopart.spec.expressions import (
     SUBJECT_CALLS,
     calls,
@@ -23,12 +23,12 @@ from twopart.spec.expressions import (
     mean_column,
     names,
     parse,
-    walk,
 )
 from twopart.spec.factors import Evidence, check_finite, learn_factor, require_row_wise
-from twopart.spec.formulas import Formula, refuse_ambiguous
+from twopart.spec.formulas import Formula
 from twopart.spec.kinds import find_kinds
 from twopart.spec.lags import Times, check_lag, learn_lag, times_of
+from twopart.spec.names import as_meant, resolve_names
 from twopart.spec.numbers import Numbers
 from twopart.spec.plan import Plan, make_plan
 from twopart.spec.response import has_amount, largest_amount, read_response
@@ -59,11 +59,12 @@ def learn_sharded(
     `context` holds the caller's variables, of which a formula sees only the functions that it calls and the values
     of keyword arguments.
     """
-    plan, table = _plan_for(arguments, traits), heading(data)
+    table, scope = heading(data), ChainMap[str, Any]({"np": np}, context or {})  # type: ignore[arg-type]
+    arguments = as_meant(arguments, table, scope)
+    plan = _plan_for(arguments, traits)
     grouping = Grouping(plan.subject, plan.wave, arguments.weights, arguments.cluster)
     roots = [parse(text) for text in (plan.response, *plan.predictors)]
-    scope = ChainMap[str, Any]({"np": np}, context or {})  # type: ignore[arg-type]
-    borrowed, columns = _resolve_names(roots, table, scope)
+    borrowed, columns = resolve_names(roots, table, scope)
     variables = tuple(dict.fromkeys([*columns, *filter(None, grouping)]))
     table.require(variables)
     _check_terms(plan, roots)
@@ -151,9 +152,6 @@ def _what_was_derived(selection: Selection) -> tuple[dict[str, str], dict[str, d
 
 def _plan_for(arguments: Arguments, traits: Traits) -> Plan:
     plan = make_plan(arguments)
-    for text in (arguments.formula, arguments.occurrence, arguments.scale, *arguments.between.values()):
-        if isinstance(text, str):
-            refuse_ambiguous(text)
     if traits.counts and not (np.isscalar(arguments.rounding) and arguments.rounding in ("auto", 0, 1)):
         raise InputError(f"family={arguments.family!r} takes counts as exact. Leave rounding out.")
     if traits.scaled:
@@ -163,30 +161,6 @@ def _plan_for(arguments: Arguments, traits: Traits) -> Plan:
             f"family={arguments.family!r} has no scale to model. Leave the scale formula out, or use family='negbin'."
         )
     return replace(plan, formulas=plan.formulas | {"scale": Formula(None, ())})
-
-
-def _resolve_names(roots: list[ast.expr], table: Table, scope: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """What the formulas borrow from the caller, and the names that must be columns."""
-    borrowed = {}
-    for name in (str(function_name(call)) for call in calls(roots).values()):
-        if name not in LISTED:
-            try:
-                borrowed[name] = look_up(name, scope)
-            except KeyError:
-                raise unknown_function(name) from None
-
-    in_keywords = set(walk(node for node in walk(roots) if isinstance(node, ast.keyword)))
-    elsewhere = names(node for node in walk(roots) if isinstance(node, ast.Name) and node not in in_keywords)
-    columns = []
-    for name in names(roots):
-        if name in table or name in elsewhere:
-            columns.append(name)
-            continue
-        try:
-            borrowed[name] = look_up(name, scope)
-        except KeyError:
-            columns.append(name)
-    return borrowed, columns
 
 
 def _check_terms(plan: Plan, roots: list[ast.expr]) -> None:

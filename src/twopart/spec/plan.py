@@ -34,7 +34,9 @@ def make_plan(arguments: Arguments) -> Plan:
     if isinstance(arguments.occurrence, str):
         formulas["occurrence"] = _one_sided("occurrence", arguments.occurrence)
     elif arguments.occurrence is not False:
-        intercepts = dict.fromkeys(Bar(((),), bar.group, wave=bar.wave) for bar in amount.bars if () in bar.terms)
+        intercepts = dict.fromkeys(
+            Bar(((),), bar.group, wave=bar.wave, tie=bar.tie) for bar in amount.bars if () in bar.terms
+        )
         formulas["occurrence"] = Formula(None, amount.terms, bars=tuple(intercepts))
     formulas |= {"amount": amount, "scale": _one_sided("scale", arguments.scale)}
     subject, wave = _levels(formulas, arguments.subject)

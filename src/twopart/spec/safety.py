@@ -4,10 +4,11 @@ import ast
 
 from twopart.errors import InputError
 from twopart.limits import MAX_EXPONENT
-from twopart.spec.evaluation import LISTED, unknown_function
+from twopart.spec.evaluation import LISTED
 from twopart.spec.expressions import function_name, parse
 from twopart.spec.plan import make_plan
 from twopart.spec.specification import Arguments
+from twopart.spec.unsupported import unknown_function
 
 
 def check_formulas(arguments: Arguments) -> None:
@@ -18,8 +19,8 @@ def check_formulas(arguments: Arguments) -> None:
     plan = make_plan(arguments)
     for expression in (plan.response, *plan.predictors):
         for node in ast.walk(parse(expression)):
-            if (name := function_name(node)) and name not in LISTED:
-                raise unknown_function(name)
+            if isinstance(node, ast.Call) and function_name(node) not in LISTED:
+                raise unknown_function(node, LISTED)
             if reason := _objection(node):
                 raise InputError(f"{expression} is not allowed in a formula: {reason}.")
 

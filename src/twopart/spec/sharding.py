@@ -25,7 +25,8 @@ def tables_of(data: Any, columns: Sequence[str], subject: str | None) -> Shards[
     """Each subject's rows are in one table, in the order given. No table of a Dask frame is empty."""
     if not is_dask_frame(data):
         return Local([Table(data)])
-    frame = data[[key for key in data.columns if str(key) in columns]].rename(columns=str).persist(scheduler=_client())
+    keys = dict(zip(map(heading(data).key, columns), columns, strict=True))
+    frame = data[list(keys)].rename(columns=keys).persist(scheduler=_client())
     lengths, categories = zip(*_partitions(frame).map(_describe), strict=True)
     if not sum(lengths):
         raise InputError("The data have no rows.")

@@ -4,7 +4,7 @@ import difflib
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import narwhals as nw
@@ -13,6 +13,7 @@ import pandas as pd
 
 from twopart.errors import InputError
 from twopart.spec.expressions import quote
+from twopart.spec.spelling import Spellings
 
 
 def is_dask_frame(data: Any) -> bool:
@@ -21,13 +22,16 @@ def is_dask_frame(data: Any) -> bool:
 
 
 class Table:
-    """A read-only view of a pandas or polars frame. One that is not `whole` is indexed by positions in the whole."""
+    """A read-only view of a pandas or polars frame. One that is not `whole` is indexed by positions in the whole.
+
+    A name finds the column that is spelled just so, or else the only one that differs in letter case.
+    """
 
     def __init__(self, data: Any, *, whole: bool = True) -> None:
         self.whole = whole
         self._frame: Any = data
         if isinstance(data, pd.DataFrame):
-            self.index, self.value_labels = data.index, data.attrs.get("value_labels", {})
+            self.index, labels = data.index, data.attrs.get("value_labels", {})
         else:
             try:
                 self._frame = nw.from_native(data, eager_only=True)
@@ -38,27 +42,48 @@ class Table:
                     f"data must be a pandas or polars DataFrame, not a {type(data).__name__}. "
                     "Read a file with twopart.read(), and collect a lazy frame first."
                 ) from None
-            self.index, self.value_labels = pd.RangeIndex(len(self._frame)), {}
+            self.index, labels = pd.RangeIndex(len(self._frame)), {}
         self._keys = {str(key): key for key in self._frame.columns}
         self._counts = Counter(map(str, self._frame.columns))
+        self._spellings = Spellings(self._keys)
+        self.value_labels = _ByColumn(labels, self._spellings)
 
     def __len__(self) -> int:
         return len(self.index)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._keys
+        return isinstance(name, str) and bool(self._spellings.matches(name))
 
     def __getitem__(self, name: str) -> pd.Series:
-        self.require([name])
-        column = self._frame[self._keys[name]]
+        column = self._frame[self.key(name)]
         return column if isinstance(column, pd.Series) else _to_pandas(column)
 
+    def spelling(self, name: str) -> str | None:
+        """The column's own name, if just one is meant."""
+        return self._spellings.find(name)
+
+    def key(self, name: str) -> Any:
+        """What the frame itself is indexed by."""
+        found = self._spellings.matches(name)
+        if not found:
+            raise InputError(f"The data have no column {name!r}. {self._way_out(name)}")
+        if len(found) > 1:
+            raise InputError(
+                f"The data have no column {name!r}, and it could mean {' or '.join(map(repr, found))}. Spell it as "
+                "the data do, or rename the column."
+            )
+        if self._counts[found[0]] > 1:
+            raise InputError(f"The data have {self._counts[found[0]]} columns named {found[0]!r}. Rename them.")
+        return self._keys[found[0]]
+
     def require(self, names: Iterable[str]) -> None:
+        """Each name must find a column of its own."""
+        taken: dict[Any, str] = {}
         for name in names:
-            if name not in self:
-                raise InputError(f"The data have no column {name!r}. {self._way_out(name)}")
-            if self._counts[name] > 1:
-                raise InputError(f"The data have {self._counts[name]} columns named {name!r}. Rename them.")
+            if (other := taken.setdefault(key := self.key(name), name)) != name:
+                raise InputError(
+                    f"Both {other!r} and {name!r} are needed, but the data have only {key!r}. Add the other."
+                )
 
     def row(self, position: int) -> str:
         """A row as the user would find it."""
@@ -72,7 +97,7 @@ class Table:
         return f"{'' if self.whole else 'at least '}{count:,} more"
 
     def _way_out(self, name: str) -> str:
-        if name in self.index.names:
+        if Spellings(map(str, filter(None, self.index.names))).matches(name):
             return "It is in the index: make it a column with data.reset_index()."
         simplified = {_simplify(column): column for column in self._keys}
         close = difflib.get_close_matches(_simplify(name), simplified, n=1, cutoff=0.7)
@@ -82,7 +107,24 @@ class Table:
             spelling = "" if quote(column) == column else f" In a formula, write {quote(column)}."
             return f"Did you mean {column!r}?{spelling}"
         shown = ", ".join(list(self._keys)[:30]) + ", ..." * (len(self._keys) > 30)
-        return f"The columns are: {shown}."
+        gaps = " A formula cannot make a value missing: do that in the data." * (name == "NA")
+        return f"The columns are: {shown}.{gaps}"
+
+
+class _ByColumn(Mapping[str, Any]):
+    """Something for some of the columns, found by any name that finds the column."""
+
+    def __init__(self, values: Mapping[str, Any], columns: Spellings) -> None:
+        self._values, self._columns = values, columns
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[self._columns.find(name) or name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
 
 
 def _simplify(name: str) -> str:

@@ -13,6 +13,7 @@ from twopart.estimation.estimate import Estimate
 from twopart.spec.columns import distinct_values
 from twopart.spec.expressions import function_name, names, parse, quote, walk
 from twopart.spec.formulas import parse_formula
+from twopart.spec.functions import R_CONSTANTS
 from twopart.spec.ids import match_ids
 from twopart.spec.layout import LOG_ZERO, effect_name
 from twopart.spec.learning import learn
@@ -68,7 +69,7 @@ def read_outcome(first: Estimate, rows: Rows, text: Any, data: Any, context: Map
     frame, without_diary = _by_subject(table, covariates, str(first.spec.subject), rows)
     # Learning needs numbers in the effects' place, and learns nothing from them.
     stand_ins = dict.fromkeys(effects, np.linspace(1, 2, len(frame)))
-    table.require(name for name in mentioned if name not in effects and name not in context)
+    table.require(name for name in mentioned if name not in effects and name not in {*context, *R_CONSTANTS})
     arguments = Arguments(text, occurrence=False, family="normal", rounding=0)
     spec, used = learn(arguments, frame.assign(**stand_ins), traits=Traits(positive=False), context=context)
     spec = replace(spec, designs={"amount": spec.designs["amount"]})
@@ -83,7 +84,7 @@ def _effects_among(first: Estimate, mentioned: list[str], table: Table) -> dict[
     for name in mentioned:
         if name in PARTS and name not in known and name not in table:
             raise InputError(f"The model has no random {name} effect. It has {choices}.")
-        if name in known and name in table and name != first.spec.response:
+        if name in known and table.spelling(name) == name and name != first.spec.response:
             raise InputError(f"{name} is both a random effect and a column of the data. Rename the column.")
     if not (effects := {name: known[name] for name in mentioned if name in known}):
         raise InputError(f"The formula has none of the model's random effects, which are {choices}. Add one.")

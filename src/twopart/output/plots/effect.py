@@ -1,5 +1,6 @@
 """Average predictions as one covariate moves, with their bands."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from twopart.analysis.batches import chosen_rows, covariates
+from twopart.analysis.batches import chosen_rows, covariates_in
 from twopart.analysis.margins import margins
 from twopart.analysis.request import Request
-from twopart.analysis.scenarios import At, By, check_covariate, checked_values, settings
+from twopart.analysis.scenarios import At, By, checked_values, is_held, moved_by, settings
+from twopart.analysis.terms import covariate_behind, is_factor_of, kind_named, values_named, written
 from twopart.checks import check_level
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
@@ -27,7 +29,6 @@ from twopart.output.plots.canvas import (
     shortened,
 )
 from twopart.output.plots.sample import to_average_over
-from twopart.spec.expressions import inputs, parse
 from twopart.spec.functions import level_name
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
@@ -38,10 +39,10 @@ MOST_DISTINCT_ROWS, _MOST_DISTINCT_ROWS_OF_A_CURVE, _FEW_VALUES = 3000, 1000, 5
 
 
 def movable(spec: Specification) -> list[str]:
-    """The data's own covariates, those of the amount first."""
-    first = inputs([parse(text) for product in spec.designs["amount"].products for text, _ in product])
-    names = [name for name in covariates(spec) if name in spec.variables and name != spec.subject]
-    return sorted(names, key=lambda name: [*first, name].index(name))
+    """The data's own covariates, then the lags and subjects' means in the formulas. Those of the amount are first."""
+    first = covariates_in(spec, [text for product in spec.designs["amount"].products for text, _ in product])
+    names = [name for name in written(spec) if name != spec.subject]
+    return sorted(names, key=lambda name: (name not in spec.variables, [*first, name].index(name)))
 
 
 def draw(
@@ -60,78 +61,95 @@ def draw(
     calibrate: bool = True,
 ) -> Figure:
     spec = estimate.spec
-    name = _covariate(spec, name, at)
+    held = list(settings(spec, at)[0])
+    values = list(values) if isinstance(values, Iterator) else values
     figure_notes = [f"With {interval_name(estimate, check_level(level))}."]
-    if values is None:
-        values, note = _grid(spec, name, chosen_rows(estimate, rows, data, "plot('effect') without values=").frame)
-        figure_notes.append(note)
-    values = checked_values(spec, name, values)
-    if rows is not None and data is None and not smearing:
-        most = MOST_DISTINCT_ROWS if len(values) <= _FEW_VALUES else _MOST_DISTINCT_ROWS_OF_A_CURVE
-        rows, note = to_average_over(estimate, rows, [name, *(at or {})], most)
+    grids = {}
+    for each in _covariates(spec, name, held, values is not None):
+        own, note = values, ""
+        if values is None:
+            own, note = _grid(spec, each, chosen_rows(estimate, rows, data, "plot('effect') without values=").frame)
+        grids[each] = checked_values(spec, each, own)
         figure_notes.append(note)
 
     kinds = [measure] if measure is not None else ["probability", "amount", "mean"] if spec.two_part else ["mean"]
-    curve = spec.kinds[name] in ("number", "date") and not is_coded(spec, name) and len(values) > 2
-    narrow = len(kinds) > 1 and (curve or len(values) <= _MOST_IN_A_NARROW_PANEL)
-    figure, axes = panels(len(kinds), 3 if narrow else 1, 3.4)
-    grid = {**(at or {}), name: values}
-    for panel, kind in zip(axes, kinds, strict=True):
-        smeared = smearing and (measure is not None or kind != "probability")
-        table = margins(
-            estimate, rows, data, grid, by, Request(kind, scope, q, level, smeared, calibrate and not smearing)
-        )
-        lines = _lines(table, list(grid), name)
-        handles = [_line(panel, k, len(lines), line, values, curve) for k, line in enumerate(lines.values())]
-        if all(np.isnan(line[0]).all() for line in lines.values()):
-            say_instead(panel, "The data do not determine this")
-        elif not curve:
-            name_groups(panel, [_value_name(value) for value in values], 34 if narrow else 76)
-        elif spec.kinds[name] == "date":
-            panel.tick_params(axis="x", labelrotation=45)
-        cap = f", {capped_at(table['upper'].iloc[0])}" if table.columns[-1] == "upper" else ""
-        name_axes(panel, _title(spec, kind, q) + cap, name, width=30 if narrow else 60)
+    narrow = len(kinds) > 1 and all(
+        _is_curve(spec, each, own) or len(own) <= _MOST_IN_A_NARROW_PANEL for each, own in grids.items()
+    )
+    figure, axes = panels(len(kinds) * len(grids), 3 if narrow else 1, 3.4)
+    for number, (each, own) in enumerate(grids.items()):
+        some, curve, grid = rows, _is_curve(spec, each, own), {**(at or {}), each: own}
+        if rows is not None and data is None and not smearing:
+            most = MOST_DISTINCT_ROWS if len(own) <= _FEW_VALUES else _MOST_DISTINCT_ROWS_OF_A_CURVE
+            some, note = to_average_over(estimate, rows, [key for key in (each, *held) if key in spec.kinds], most)
+            figure_notes.append(note)
+        for panel, kind in zip(axes[number * len(kinds) :], kinds, strict=False):
+            smeared = smearing and (measure is not None or kind != "probability")
+            request = Request(kind, scope, q, level, smeared, calibrate and not smearing)
+            table = margins(estimate, some, data, grid, by, request)
+            lines = _lines(table, len(at or {}))
+            handles = [_line(panel, k, len(lines), line, own, curve) for k, line in enumerate(lines.values())]
+            if all(np.isnan(line[0]).all() for line in lines.values()):
+                say_instead(panel, "The data do not determine this")
+            elif not curve:
+                name_groups(panel, [_value_name(value) for value in own], 34 if narrow else 76)
+            elif kind_named(spec, each) == "date":
+                panel.tick_params(axis="x", labelrotation=45)
+            cap = f", {capped_at(table['upper'].iloc[0])}" if table.columns[-1] == "upper" else ""
+            name_axes(panel, _title(spec, kind, q) + cap, each, width=30 if narrow else 60)
     if any(lines):
         legend(figure, handles, list(lines))
     whom = "Random effects are at zero" if scope == "typical" else "Averaged over the random effects"
     footnote(figure, f"{whom}." * bool(spec.effects))
     footnote(figure, "Calibrated to the observed responses." * table.attrs["calibrated"])
-    footnote(figure, " ".join(["Other covariates are as observed.", *filter(None, figure_notes)]))
+    footnote(figure, " ".join(["Other covariates are as observed.", *filter(None, dict.fromkeys(figure_notes))]))
     return figure
 
 
-def _covariate(spec: Specification, name: str | None, at: At) -> str:
-    held = settings(spec, at)[0]
+def _covariates(spec: Specification, name: str | None, held: list[str], with_values: bool) -> list[str]:
+    """Each gets its own panels."""
     if name is None:
-        name = next((each for each in movable(spec) if each not in held), None)
+        taken = {covariate_behind(spec, each) for each in held}
+        name = next((each for each in movable(spec) if each not in taken), None)
     if name is None:
         raise InputError("The model has no covariate left to move. Add one, or try plot('coefficients').")
-    check_covariate(spec, name)
-    if name in held:
-        raise InputError(f"{name!r} cannot both be held by at= and move along the axis. Give its values as values=.")
-    return name
+    names = moved_by(spec, name, with_values)
+    for each in names:
+        if is_held(spec, each, held):
+            raise InputError(
+                f"{each!r} cannot both be held by at= and move along the axis. Give its values as values=."
+            )
+    return names
 
 
 def is_coded(spec: Specification, name: str) -> bool:
     """It enters as a factor of its own values, as in C(day), so that nothing lies between them."""
-    return any(inputs([parse(text)]) == [name] and text.startswith(f"C({name}") for text in spec.codings)
+    return any(is_factor_of(text, name) for text in spec.codings)
+
+
+def _is_curve(spec: Specification, name: str, values: list[Any]) -> bool:
+    return kind_named(spec, name) in ("number", "date") and not is_coded(spec, name) and len(values) > 2
 
 
 def _grid(spec: Specification, name: str, frame: pd.DataFrame) -> tuple[list[Any], str]:
-    seen = frame[name].drop_duplicates().sort_values()
-    if spec.kinds[name] == "factor" or is_coded(spec, name) or len(seen) <= _POINTS:
+    column = values_named(spec, frame, name)
+    seen = column.drop_duplicates().sort_values()
+    if kind_named(spec, name) == "factor" or is_coded(spec, name) or len(seen) <= _POINTS:
         note = f"The first {_MOST_LEVELS} of {len(seen)} levels; values= chooses others." * (len(seen) > _MOST_LEVELS)
         return seen.tolist()[:_MOST_LEVELS], note
     # The extremes are single people's values, and would stretch the axis.
-    ends = frame[name].quantile([0.01, 0.99], interpolation="nearest").tolist()
+    ends = column.quantile([0.01, 0.99], interpolation="nearest").tolist()
     low, high = ends if ends[0] < ends[1] else (seen.iloc[0], seen.iloc[-1])
     return [low + (high - low) * share for share in np.linspace(0, 1, _POINTS).tolist()], ""
 
 
-def _lines(table: pd.DataFrame, held: list[str], name: str) -> dict[str, np.ndarray]:
-    """For each combination of `at` and `by`, by its name: the rows of estimate, low and high."""
+def _lines(table: pd.DataFrame, moving: int) -> dict[str, np.ndarray]:
+    """For each combination of `at` and `by`, by its name: the rows of estimate, low and high.
+
+    Column number `moving` is the axis.
+    """
     first = len(table.columns) - 1 - list(table.columns)[::-1].index("estimate")
-    keys = table.iloc[:, [k for k in range(first) if k != held.index(name)]]
+    keys = table.iloc[:, [k for k in range(first) if k != moving]]
     names = [
         ", ".join(f"{key} = {_value_name(value)}" for key, value in zip(keys.columns, row, strict=True))
         for row in keys.astype(object).to_numpy()

@@ -1,0 +1,65 @@
+"""Find a name as the user typed it: in another letter case or, for a term, with other spaces or R's signs."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property, lru_cache
+
+from twopart.errors import InputError
+from twopart.spec.expressions import parse
+from twopart.spec.r_syntax import Group, grouped, with_comparisons_first, without_packages
+
+
+class Spellings:
+    """Some names, such as a frame's columns."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(names)
+
+    def matches(self, typed: str) -> list[str]:
+        """The name itself if it is there, or else the nearest spellings of it."""
+        if typed in self._names:
+            return [typed]
+        return self._tidied.get(_tidy(typed)) or self._folded.get(_fold(typed), [])
+
+    def find(self, typed: object) -> str | None:
+        """The one name that is meant, if there is just one."""
+        found = self.matches(typed) if isinstance(typed, str) else []
+        return found[0] if len(found) == 1 else None
+
+    @cached_property
+    def _tidied(self) -> dict[str, list[str]]:
+        return self._by(_tidy)
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        return self._by(_fold)
+
+    def _by(self, key: Callable[[str], str]) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in self._names:
+            found[key(name)].append(name)
+        return dict(found)
+
+
+def _fold(name: str) -> str:
+    return _tidy(name).lower()
+
+
+@lru_cache(maxsize=4096)
+def _tidy(name: str) -> str:
+    """Each call as terms are stored, without backticks or spaces around ':'. A level in [brackets] stays as it is."""
+    if set(name).isdisjoint("(`:"):
+        return name
+    with suppress(InputError):
+        pieces = [""]
+        for item in grouped(without_packages(name)):
+            if item == ":":
+                pieces.append("")
+            elif isinstance(item, Group) and item.tail == ")" and item.head != "(":
+                pieces[-1] += ast.unparse(parse(with_comparisons_first(str(item))))
+            else:
+                pieces[-1] += str(item).strip("`")
+        return ":".join(piece.strip() for piece in pieces)
+    return name
