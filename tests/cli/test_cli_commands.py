@@ -247,3 +247,12 @@ def test_a_name_of_another_format_is_refused_before_the_fit(run, file, tmp_path,
     streams = run("fit", file, FORMULA, option, tmp_path / name, status=2)
     assert "--table" in streams.err
     assert not streams.out
+
+
+def test_r_spellings_and_any_letter_case_reach_the_same_fit(run, file, tmp_path):
+    right = "ns(AGE, 2) + relevel(factor(female), ref='1') + ifelse(!day %in% c(1, 2) & weekend == TRUE, 1, 0)"
+    run("fit", file, f"Hours ~ {right} + (1 | p | ID)", "--save", tmp_path / "r.twopart")
+    data = pd.read_csv(file)
+    plain = f"cr(age, knots=[{data.age.median()}], constraints='center') + female + I((day > 2) * weekend)"
+    expected = tp.Model(f"hours ~ {plain} + (1 | id)", data).fit()
+    assert tp.load(tmp_path / "r.twopart").llf == pytest.approx(expected.llf, abs=1e-3)

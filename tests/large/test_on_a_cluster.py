@@ -112,7 +112,13 @@ def test_everything_is_learned_from_the_whole(client, diary):
         "bs(noise, knots=knots) + scale(subject_mean(noise)) + I(noise > np.median(noise)) + doubled(noise) + "
         "lag(weekday, date)"
     )
-    for formula in (f"hours ~ {terms} + (1 | id)", "hours ~ lag(hours, time) + (1 | id)"):
+    data["at"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(24 * data["day"] + 18 + data.index % 5, "h")
+    from_r = (
+        "relevel(factor(DAY), ref=3) + ordered(Tier) + ns(noise, 3) + rcs(Age, 4) + cut(noise, c(-Inf, 0, 1, Inf)) + "
+        "ifelse(site %in% c('zoo', 'mill'), site, 'else') + I(noise^2 > mean(noise)) + lag(noise, at, step=1)"
+    )
+    for right in (f"{terms} + (1 | id)", "lag(hours, time) + (1 | id)", f"{from_r} + (1 | p | ID)"):
+        formula = f"hours ~ {right}"
         ours, theirs = tp.Model(formula, spread(data, 4)), tp.Model(formula, data)
         assert_same_specification(ours._spec, theirs._spec)
         assert (ours._sharded.count, ours._sharded.missing) == (len(theirs._rows.y), theirs._rows.missing)

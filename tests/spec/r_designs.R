@@ -48,7 +48,7 @@ formulas <- c(
   "cut(rating, c(1, 3, 5, 7), right = FALSE, include.lowest = TRUE)", "cut(z, seq(1, 5, by = 2))",
   "cut(z, 0:5, labels = FALSE)", "cut(z, c(0, 2, 9), labels = c('low', 'high'))",
   "relevel(cut(z, c(0, 2, 3, 9)), ref = '(2,3]')", "ordered(cut(z, seq(1, 5, length.out = 4)))",
-  "I(x^2)", "I(-x^2)", "I(2^-z)", "I(x^2 * 3 + 1)", "(x + z)^2", "(x + f + g)^2", "(x + z + factor(b))^3 - x:z", "(x + z) / f", "(x + z) %in% g", "f * x - x",
+  "I(x^2)", "I(-x^2)", "I(2^-z)", "I(x^2 * 3 + 1)", "(x + z)^2", "(x + f + g)^2", "(x + z + factor(b))^3 - x:z", "(x + z) / f", "(x + z) %in% g", "x %in% f", "z * x %in% f", "f * x - x",
   "f + x %in% f", "f / x", "pmax(x, 0)", "pmin(x, z - 2, 0.5)", "I(pmax(z - 2, 0)^3)",
   "ifelse(x > 0, z, 0)", "ifelse(f == 'a', 'first', ifelse(b, 'yes', 'no'))", "ifelse(test = !b, yes = 1, no = x)",
   "ifelse(x > 0 & z < 3 | f == 'a', 1, 0)", "I(ifelse(b, 'p', 'q') == 'p')", "factor(ifelse(x > 0, 10, 2))",

@@ -189,7 +189,7 @@ def test_tied_parts_fit_as_if_the_other_were_apart():
 def test_r_spellings_serve_in_every_use_of_a_fit(tmp_path):
     data = diary(60)
     r = "relevel(factor(f), 'b') + ns(z, 2) + I(x^2) + x + cut(day, c(-Inf, 3, Inf)) + (1 | p | id)"
-    ours = "f + cr(z, knots=[{}], constraints='center') + poly(x, 2) + I(day > 3) + (1 | id)".format(data.z.median())
+    ours = f"f + cr(z, knots=[{data.z.median()}], constraints='center') + poly(x, 2) + I(day > 3) + (1 | id)"
     first, second = (tp.Model(f"y ~ {right}", data).fit() for right in (r, ours))
     first.save(tmp_path / "fit.twopart")
     loaded, new = tp.load(tmp_path / "fit.twopart"), diary(3, seed=1)

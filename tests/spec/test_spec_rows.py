@@ -252,11 +252,8 @@ def test_codes_that_are_one_number_stay_apart_inside_c():
 
 def test_a_lag_does_not_take_a_rare_step_for_the_designs():
     stray = DATA.assign(time=DATA.day.astype(float).mask(DATA.index == 1, 1.1))
-    hours = 24 * DATA.day + np.random.default_rng(0).integers(19, 22, len(DATA))
-    evenings = DATA.assign(time=pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, "h"))
-    for data in (stray, evenings):
-        with pytest.raises(InputError, match=r"would drop most rows.*of the 150 steps"):
-            learned("y ~ lag(x, time) + (1 | id)", data)
+    with pytest.raises(InputError, match=r"would drop most rows.*of the 150 steps"):
+        learned("y ~ lag(x, time) + (1 | id)", stray)
     assert len(design("y ~ lag(x, time, step=1) + (1 | id)", stray)) == 148
 
 

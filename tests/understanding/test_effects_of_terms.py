@@ -1,5 +1,7 @@
 """Effects of lags, subjects' means and rescaled covariates. With normal amounts, each is a coefficient."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,6 +91,6 @@ def test_the_report_shows_each_effect(both, tmp_path):
     text = (tmp_path / "report.html").read_text("utf-8")
     assert ">x: slope" not in text
     for row in pd.DataFrame(both[0].marginal_effects("x")).itertuples():
-        shown = text.partition(f"{row.term}: slope")[2].split("</td>")[0].rpartition(">")[2]
+        shown = re.findall(r">([^<]+)</td>", text.partition(f"{row.term}: slope")[2])[0]
         assert float(shown.replace("\N{MINUS SIGN}", "-")) == pytest.approx(row.estimate, abs=0.006)
         assert f"Predictions by {row.term}" in text

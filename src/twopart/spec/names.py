@@ -11,7 +11,7 @@ from twopart.spec.evaluation import LISTED, callers_function, look_up
 from twopart.spec.expressions import calls, function_name, names, parse, quote, walk
 from twopart.spec.formulas import parse_formula
 from twopart.spec.functions import R_CONSTANTS
-from twopart.spec.r_syntax import Group, Item, grouped, with_comparisons_first
+from twopart.spec.r_syntax import Group, Item, as_r_reads, grouped
 from twopart.spec.specification import Arguments
 from twopart.spec.table import Table
 
@@ -20,8 +20,8 @@ _IN_FULL = {"T": "TRUE", "F": "FALSE", "pi": "np.pi"}
 
 
 def as_meant(arguments: Arguments, table: Table, scope: Mapping[str, Any]) -> Arguments:
-    """The arguments as they are stored: with the brackets that R implies, and one spelling for each column."""
-    arguments = _rewritten(arguments, _bracketed)
+    """The arguments as they are stored: to be read as R reads them, and with one spelling for each column."""
+    arguments = _rewritten(arguments, _checked)
     formulas = [parse_formula(text) for text in _formulas(arguments)]
     roots = [parse(text) for each in formulas for text in filter(None, (each.response, *each.expressions))]
     roles = {role: name for role in _ROLES if isinstance(name := getattr(arguments, role), str)}
@@ -38,9 +38,9 @@ def as_meant(arguments: Arguments, table: Table, scope: Mapping[str, Any]) -> Ar
     return replace(arguments, **respelled)
 
 
-def _bracketed(text: str) -> str:
+def _checked(text: str) -> str:
     parse_formula(text)  # so that an error quotes what was typed
-    return with_comparisons_first(text)
+    return as_r_reads(text)
 
 
 def _formulas(arguments: Arguments) -> list[str]:

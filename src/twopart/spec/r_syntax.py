@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass
+from itertools import takewhile
 
 from twopart.errors import InputError
 from twopart.limits import MAX_LEVELS, MAX_NESTING
@@ -129,20 +130,30 @@ def _range(left: str, _: str, right: str) -> str:
     )
 
 
-def with_comparisons_first(text: str) -> str:
-    """A formula with `a > 1 & b > 2` in the brackets that R implies, since Python reads `a > (1 & b) > 2`.
+def as_r_reads(text: str) -> str:
+    """A formula, rewritten where our parsers would read it otherwise than R does.
 
-    Only for what a user types: stored terms are read as Python reads them, and so are the formulas of saved files.
+    Python reads `a > 1 & b > 2` as `a > (1 & b) > 2`, and formulaic reads `a %in% b` as `b + a:b`. This is only for
+    what a user types: stored terms, and the formulas of saved files, keep those readings.
     """
-    return _bracketed(grouped(text), in_call=False)
+    return _as_in_r(grouped(text), in_call=False)
 
 
-def _bracketed(items: list[Item], in_call: bool) -> str:
+def _nesting(following: list[Item]) -> str:
+    for item in takewhile(lambda item: item not in ("+", "-", "*", "/", "|", "||"), following):
+        if isinstance(item, Group) and item.head == "(":
+            raise InputError(f"Write out the terms that %in% makes of {item}: a %in% (b + c) is the interaction a:b:c.")
+    return ":"
+
+
+def _as_in_r(items: list[Item], in_call: bool) -> str:
     pieces: list[list[str]] = [[]]
     signs = [""]
-    for item in items:
+    for at, item in enumerate(items):
         if isinstance(item, Group):
-            pieces[-1].append(item.head + _bracketed(item.items, in_call or item.head != "(") + item.tail)
+            pieces[-1].append(item.head + _as_in_r(item.items, in_call or item.head != "(") + item.tail)
+        elif item == "%in%" and not in_call:
+            pieces[-1].append(_nesting(items[at + 1 :]))
         elif in_call and item in {"&", "|", *_BETWEEN_CONDITIONS}:
             pieces.append([])
             signs.append(item)

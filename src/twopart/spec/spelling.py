@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from twopart.errors import InputError
 from twopart.spec.expressions import parse
-from twopart.spec.r_syntax import Group, grouped, with_comparisons_first, without_packages
+from twopart.spec.r_syntax import Group, as_r_reads, grouped, without_packages
 
 
 class Spellings:
@@ -58,7 +58,7 @@ def _tidy(name: str) -> str:
             if item == ":":
                 pieces.append("")
             elif isinstance(item, Group) and item.tail == ")" and item.head != "(":
-                pieces[-1] += ast.unparse(parse(with_comparisons_first(str(item))))
+                pieces[-1] += ast.unparse(parse(as_r_reads(str(item))))
             else:
                 pieces[-1] += str(item).strip("`")
         return ":".join(piece.strip() for piece in pieces)
