@@ -77,3 +77,15 @@ def test_value_labels_follow_their_column():
     data = CAPITALS.assign(G=pd.Categorical(CAPITALS.G))
     data.attrs["value_labels"] = {"G": {1: "u", 5: "v"}}
     np.testing.assert_array_equal(design("y ~ 0 + I(g + 0)", data).iloc[:, 0], np.where(DATA.g == "u", 1, 5))
+
+
+def test_priors_labels_and_elimination_take_terms_as_typed():
+    model = tp.Model("y ~ I(x^2) + lag(z,day):x + (1 | id)", DATA)
+    drawn = [
+        model.prior_predictive(3, seed=1, priors={("amount", term): tp.priors.Normal(1, 0.1)})
+        for term in ("I(x^2)", "I(x ** 2)")
+    ]
+    pd.testing.assert_frame_equal(*drawn)
+    fit = model.fit()
+    assert "Curvature" in str(tp.table(fit, labels={"I(x^2)": "Curvature"}))
+    assert list(fit.eliminate(keep=["X:lag(z,day)", "I(x^2)"]).steps.term) == []

@@ -79,6 +79,8 @@ def test_a_refusal_says_what_to_write(refused, advice, meant):
         ("y ~ diag(1 + x | id)", r"diag\(\).*write \(1 \+ x \|\| id\)"),
         ("y ~ us(1 + x | id)", r"us\(\).*write \(1 \+ x \| id\)"),
         ("y ~ ar1(day + 0 | id)", r"ar1\(\).*not offered"),
+        ("y ~ exp(day + 0 | id)", r"exp\(\) cannot hold random effects"),
+        ("y ~ x %in% f:(g + h)", "Write out the terms"),
         ("y ~ s(id, bs='re')", r"s\(\).*\(1 \| id\)"),
         ("y ~ mgcv::te(x, z)", r"te\(\).*not offered"),
         ("y ~ (1 | gr(id, by=f))", r"gr\(\).*\(1 \| id\).*between="),
@@ -144,6 +146,15 @@ def test_a_saved_constant_may_be_named_like_a_function(tmp_path):
     fit.save(tmp_path / "fit.twopart")
     predicted = tp.load(tmp_path / "fit.twopart").predict(pd.DataFrame({"x": [0, cut, 9]})).estimate
     assert predicted[0] != predicted[1] == predicted[2]
+
+
+def test_ifelse_never_drops_rows_that_r_would_keep():
+    data = DATA.assign(z=DATA.z.mask(DATA.day == 1))
+    for term in ("ifelse(day == 1, 0, z)", "log(ifelse(yes=1, no=exp(lag(x, day)), test=day == 1))"):
+        with pytest.raises(InputError, match="would drop 30 rows, even where ifelse"):
+            learned(f"y ~ {term} + (1 | id)", data)
+    assert len(design("y ~ z + ifelse(x > 0, z, 0)", data)) == 150
+    assert len(design("y ~ ifelse(x > 0, z, 0)", data.assign(y=data.y.mask(data.day == 1)))) == 150
 
 
 def test_factor_takes_a_labelled_columns_codes_as_levels():

@@ -38,7 +38,7 @@ def assert_same_matrices(left, right, rows=slice(None)):
 @pytest.mark.parametrize(
     "right",
     [
-        *("1", "x * f * g", "0 + f + g", "-1 + f:g", "f:g:h", "f/x", "x %in% f", "(x + z + f + g)**3"),
+        *("1", "x * f * g", "0 + f + g", "-1 + f:g", "f:g:h", "f/x", "(x + z + f + g)**3"),
         *("x * z - z", "C(day)", "C(f, contr.treatment('b'))", "C(day, Treatment(reference=3))"),
         *("C(h, contr.sum) * x", "C(h, contr.helmert)", "C(h, contr.poly)", "C(h, Diff)", "C(h, contr.SAS)"),
         *("C(f, levels=['c', 'a', 'b'])", "C(f, {'one': [1, -1, 0], 'two': [1, 1, -2]})"),

@@ -94,3 +94,14 @@ def test_the_report_shows_each_effect(both, tmp_path):
         shown = re.findall(r">([^<]+)</td>", text.partition(f"{row.term}: slope")[2])[0]
         assert float(shown.replace("\N{MINUS SIGN}", "-")) == pytest.approx(row.estimate, abs=0.006)
         assert f"Predictions by {row.term}" in text
+
+
+@pytest.mark.parametrize("term", ["I(x > 0.123)", "ifelse(x > 0.123, z, 0)", "floor(x)", "cut(x, 3)"])
+def test_a_covariate_that_only_jumps_has_no_slope_of_zero(term):
+    with pytest.raises(InputError, match="in jumps"):
+        fitted(term)[0].marginal_effects("x")
+
+
+def test_a_hinge_has_a_slope():
+    fit, slopes = fitted("pmax(x, 1)")
+    assert effects(fit, "x")["x"] == pytest.approx(slopes["pmax(x, 1)"] * (DATA.x > 1).mean(), rel=1e-6)

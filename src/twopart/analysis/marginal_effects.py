@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from twopart.analysis.batches import chosen_rows, covariates, covariates_in, regressions_for
+from twopart.analysis.batches import BATCH, chosen_rows, covariates, covariates_in, regressions_for
 from twopart.analysis.margins import RowFunction, averages, measured
 from twopart.analysis.measures import Amount, Mean, Measure, Probability
 from twopart.analysis.regressions import Regressions
@@ -31,6 +31,7 @@ from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
 from twopart.spec.factors import level_codes
 from twopart.spec.functions import level_name
+from twopart.spec.matrices import matrices
 from twopart.spec.rows import Rows
 from twopart.spec.specification import Specification
 
@@ -94,6 +95,8 @@ def _effects(
     if values is None:
         rows = chosen_rows(estimate, fitted, data, "marginal_effects()", weighted=True)
         changes = _usual_changes(spec, name, values_named(spec, (fitted or rows).frame, name), held)
+        if isinstance(changes[0], Slope):
+            _refuse_only_jumps(spec, name, changes[0], (fitted or rows).frame)
         moves_from_own_value = isinstance(changes[0], Slope) and not held and name in spec.kinds
         over = averaging_over(rows, data, varying + [name] * moves_from_own_value, by)
     else:
@@ -170,6 +173,21 @@ def _usual_changes(spec: Specification, name: str, column: pd.Series, held: bool
 
 def _has_jumps(name: str) -> InputError:
     return InputError(f"The model changes with {name!r} in jumps, so it has no slope. Give values=(start, end).")
+
+
+def _refuse_only_jumps(spec: Specification, name: str, slope: Slope, frame: pd.DataFrame) -> None:
+    """With no row right at a jump, as in I(x > 0) of a continuous x, every slope would be exactly zero."""
+    x = values_named(spec, frame, name).to_numpy(dtype=float)
+    some = np.argsort(x)[np.linspace(0, len(x) - 1, min(len(x), BATCH)).astype(int)]
+    frame, x = frame.iloc[some], x[some]
+
+    def differ(*ends: Any) -> bool:
+        built = (matrices(spec, with_values(spec, frame, {name: end})) for end in ends)
+        start, end = (np.column_stack([*each.fixed.values(), *each.offsets.values(), each.random]) for each in built)
+        return not np.array_equal(start, end)
+
+    if not differ(*slope.ends(lambda: pd.Series(x))[:2]) and differ(x, np.roll(x, len(x) // 2)):
+        raise _has_jumps(name)
 
 
 def _refuse_jumps(name: str, start: Regressions, end: Regressions, middle: Regressions) -> None:

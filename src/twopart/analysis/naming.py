@@ -9,7 +9,7 @@ from twopart.spec.expressions import calls, label, names, parse
 from twopart.spec.formulas import parse_formula
 from twopart.spec.layout import Layout
 from twopart.spec.r_syntax import as_r_reads
-from twopart.spec.spelling import Spellings
+from twopart.spec.spelling import Spellings, spelled_pair
 from twopart.wording import listed
 
 Name = str | tuple[str, str]
@@ -44,7 +44,7 @@ def factors_named(text: str, known: Iterable[str]) -> frozenset[str]:
 def position_of(layout: Layout, name: Any) -> int:
     if not is_pair(name):
         raise InputError(f"Name a parameter by its part and term, such as {layout.names[0]!r}, not {name!r}.")
-    name = (name[0], Spellings(term for part, term in layout.names if part == name[0]).find(name[1]) or name[1])
+    name = spelled_pair(name, layout.names)
     if name not in layout.names:
         close = difflib.get_close_matches(repr(name), [repr(each) for each in layout.names], n=1, cutoff=0.5)
         raise InputError(

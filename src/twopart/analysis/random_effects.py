@@ -17,6 +17,7 @@ from twopart.spec.layout import effect_name
 from twopart.spec.rows import WAVE, Rows
 from twopart.spec.shards import first_rows
 from twopart.spec.specification import Specification
+from twopart.spec.spelling import Spellings
 
 
 def _mean_sds(estimate: Estimate, rows: Rows, values: np.ndarray) -> np.ndarray:
@@ -42,6 +43,7 @@ def _is_inner(spec: Specification, by: str | None) -> bool:
     levels = {effect.inner or spec.subject: bool(effect.inner) for effect in spec.effects}
     if by is None:
         return all(levels.values())
+    by = Spellings(filter(None, [*levels, spec.wave])).find(by) or by
     if by == spec.wave:
         return True
     if not isinstance(by, str) or by not in levels:

@@ -249,10 +249,11 @@ def power(
     from twopart.output import frames
     from twopart.spec.expressions import names, parse
     from twopart.spec.formulas import parse_formula
+    from twopart.spec.table import Table
 
     check_outputs([plan.plot], [file, reading.catalog])
     keywords, arguments, data = plan.keywords(), model.keywords(formula), reading.read(file)
-    if plan.param and set(names([parse(str(parse_formula(formula).response))])).isdisjoint(data.columns):
+    if plan.param and not any(name in Table(data) for name in names([parse(str(parse_formula(formula).response))])):
         found = twopart.power(formula, data=data, errors=errors, **keywords, **arguments)
     else:
         found = twopart.power(twopart.Model(formula, data, **arguments).fit(), errors=errors, **keywords)

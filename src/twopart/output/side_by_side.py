@@ -14,6 +14,7 @@ from twopart.output.cells import Record, cells_of, has_robust, ratio_cells, shar
 from twopart.output.grid import Grid, Section
 from twopart.output.numbers import exact_percent
 from twopart.spec.specification import DESIGNS, INTERCEPT, PARTS
+from twopart.spec.spelling import Spellings
 
 _SDS, _CORRELATIONS, _FIT = "Standard deviations", "Correlations", "Fit"
 _SECTIONS = (*map(phrases.design_name, DESIGNS), _SDS, _CORRELATIONS, _FIT)
@@ -48,7 +49,7 @@ def side_by_side(estimates: Mapping[str, Estimate], style: Style) -> Grid:
         parts = [content.get(title, {}) for content in contents]
         rows = tuple(
             (
-                str(style.labels.get(name, name)),
+                str(style.labels.get(Spellings(style.labels).find(name, any_case=False) or name, name)),
                 *(part.get(name, {}).get(key, "") for part, keys in zip(parts, columns, strict=True) for key in keys),
             )
             for name in _merged([list(part) for part in parts])

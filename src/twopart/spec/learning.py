@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from twopart.errors import InputError
+from twopart.spec.branches import refuse_gaps_in_branches
 from twopart.spec.columns import kind_of, level_order
 from twopart.spec.designs import make_designs, make_effects
 from twopart.spec.evaluation import Evaluator, computing
@@ -79,6 +80,9 @@ def learn_sharded(
         times = tables.derive(_times, call, kinds, plan.subject, Evaluator({}, 0, dict(learned), borrowed))
         learned[text] = learn_lag(call, times, settings)
     selections, n_given, missing = _select(tables, roots, kinds, grouping, Evaluator({}, 0, learned, borrowed))
+    refuse_gaps_in_branches(
+        roots, missing, partial(_complete_in, tables, kinds, grouping, Evaluator({}, 0, learned, borrowed))
+    )
     selections, subject_means = _learn_calls(roots, selections, settings)
     selections.map(lambda selection: require_row_wise(roots[0], selection.values))
     two_part = "occurrence" in plan.formulas
@@ -144,6 +148,12 @@ def _select(tables: Shards[Table], *arguments: Any) -> tuple[Shards[Selection], 
     if not any(kept):
         raise no_rows_left(sum(given), missing)
     return selections.where(kept), sum(given), missing
+
+
+def _complete_in(
+    tables: Shards[Table], kinds: dict[str, str], grouping: Grouping, blank: Evaluator, roots: list[ast.expr]
+) -> int:
+    return sum(tables.map(lambda table: select_rows(table, roots, kinds, grouping, blank).values.n))
 
 
 def _what_was_derived(selection: Selection) -> tuple[dict[str, str], dict[str, dict[str, Any]]]:

@@ -14,6 +14,7 @@ from twopart.spec.functions import R_CONSTANTS
 from twopart.spec.r_syntax import Group, Item, as_r_reads, grouped
 from twopart.spec.specification import Arguments
 from twopart.spec.table import Table
+from twopart.spec.unsupported import refuse_structure
 
 _ROLES = ("subject", "weights", "cluster")
 _IN_FULL = {"T": "TRUE", "F": "FALSE", "pi": "np.pi"}
@@ -24,6 +25,8 @@ def as_meant(arguments: Arguments, table: Table, scope: Mapping[str, Any]) -> Ar
     arguments = _rewritten(arguments, _checked)
     formulas = [parse_formula(text) for text in _formulas(arguments)]
     roots = [parse(text) for each in formulas for text in filter(None, (each.response, *each.expressions))]
+    for root in roots:
+        refuse_structure(root)
     roles = {role: name for role in _ROLES if isinstance(name := getattr(arguments, role), str)}
     groups = [name for each in formulas for bar in each.bars for name in (bar.group, bar.wave) if name]
     typed = [*resolve_names(roots, table, scope)[1], *groups, *roles.values()]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from typing import Any
 
 from twopart.errors import InputError
 from twopart.spec.expressions import parse
@@ -15,17 +16,17 @@ class Spellings:
     """Some names, such as a frame's columns."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._names = dict.fromkeys(names)
+        self._names = dict.fromkeys(name for name in names if isinstance(name, str))
 
-    def matches(self, typed: str) -> list[str]:
+    def matches(self, typed: str, any_case: bool = True) -> list[str]:
         """The name itself if it is there, or else the nearest spellings of it."""
         if typed in self._names:
             return [typed]
-        return self._tidied.get(_tidy(typed)) or self._folded.get(_fold(typed), [])
+        return self._tidied.get(_tidy(typed)) or (self._folded.get(_fold(typed), []) if any_case else [])
 
-    def find(self, typed: object) -> str | None:
+    def find(self, typed: object, any_case: bool = True) -> str | None:
         """The one name that is meant, if there is just one."""
-        found = self.matches(typed) if isinstance(typed, str) else []
+        found = self.matches(typed, any_case) if isinstance(typed, str) else []
         return found[0] if len(found) == 1 else None
 
     @cached_property
@@ -41,6 +42,14 @@ class Spellings:
         for name in self._names:
             found[key(name)].append(name)
         return dict(found)
+
+
+def spelled_pair(typed: Any, known: Iterable[tuple[str, str | None]]) -> Any:
+    """A (part, term) as the model spells it. Anything that names none is returned as it is."""
+    if not (isinstance(typed, tuple) and len(typed) == 2):
+        return typed
+    term = Spellings(term for part, term in known if part == typed[0] and term is not None).find(typed[1])
+    return typed if term is None else (typed[0], term)
 
 
 def _fold(name: str) -> str:

@@ -78,6 +78,13 @@ def not_offered(call: ast.Call) -> InputError | None:
     return InputError(f"{name}() cannot be used here. {_instead(name, call)}") if name in _INSTEAD else None
 
 
+def refuse_structure(term: ast.expr) -> None:
+    """glmmTMB's exp(time + 0 | id) is a covariance, which would pass for the exponential of an `or`."""
+    match term:
+        case ast.Call(func=ast.Name(id="exp"), args=[ast.BinOp(op=ast.BitOr())]):
+            raise InputError(f"exp() cannot hold random effects. {_STRUCTURE}")
+
+
 def _instead(name: str, call: ast.Call) -> str:
     arguments = [ast.unparse(node) for node in call.args] or ["x"]
     basis = next((item.value for item in call.keywords if item.arg == "bs"), None)

@@ -13,6 +13,7 @@ from twopart.estimation.estimate import Maximum
 from twopart.spec.layout import Layout
 from twopart.spec.rows import Rows
 from twopart.spec.specification import INTERCEPT, Specification
+from twopart.spec.spelling import spelled_pair
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Test:
 
 
 def read_tests(layout: Layout, given: Any, robust: bool) -> list[Test]:
-    names = as_names(given, {part for part, _ in layout.names}, "test")
+    names = [spelled_pair(name, layout.names) for name in as_names(given, {part for part, _ in layout.names}, "test")]
     if not names:
         raise InputError(f"Name something to test, such as {layout.names[-1]!r}.")
     variances = {(name, INTERCEPT): k for name, k in layout.intercepts.items()}

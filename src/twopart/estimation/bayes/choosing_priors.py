@@ -16,6 +16,7 @@ from twopart.estimation.bayes.space import Space
 from twopart.estimation.problem import Problem
 from twopart.spec.layout import effect_name
 from twopart.spec.specification import INTERCEPT, PARTS, Effect
+from twopart.spec.spelling import spelled_pair
 
 Words = tuple[tuple[str, str, str], ...]
 _PAPER_SD = 10.0
@@ -83,7 +84,8 @@ def _check_names(problem: Problem, priors: Mapping[Any, Any]) -> dict[tuple[str,
     names += [(part, None) for part in dict.fromkeys(part for part, _ in [*names, *problem.layout.names])]
     shown = {repr(part if term is None else (part, term)): (part, term) for part, term in names}
     stated = {}
-    for key, prior in priors.items():
+    for typed, prior in priors.items():
+        key = spelled_pair(typed, names)
         if repr(key) not in shown:
             near = get_close_matches(repr(key), shown, n=1)
             parts = ", ".join(text for text, (_, term) in shown.items() if term is None)
