@@ -58,7 +58,7 @@ formulas <- c(
   "I(z > 3 & day == 1)", "I((x > 1 | z > 3) & f == 'a')", "I(b | day == 1)", "I(b & (b | x > 0) == 1)",
   "as.numeric(b)", "as.numeric(x > 0):z", "as.integer(3 * x)", "as.numeric(as.character(day))", "as.logical(floored)",
   "log(z, 2)", "log(z, base = 10)", "round(x, digits = 1)", "ceiling(x)", "trunc(x)", "asinh(x)",
-  "sin(2 * pi * z / 7)"
+  "sin(2 * pi * z / 7)", "log (z)", "I (x > 0 & z > 2)"
 )
 
 # Every eighth row is enough to show a basis, and keeps the file small.

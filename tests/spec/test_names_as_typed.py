@@ -38,7 +38,7 @@ def test_new_data_and_attached_data_may_be_in_capitals(fit, tmp_path):
 
 
 def test_options_take_names_as_typed(fit):
-    found = fit.margins(at={"X": 1, "lag( z,day )": 2}, by="F")
+    found = fit.margins(at={"X": 1, "lag ( z,day )": 2}, by="F")
     np.testing.assert_array_equal(found, fit.margins(at={"x": 1, "lag(z, day)": 2}, by="f"))
     np.testing.assert_array_equal(fit.margins(by="g", data=CAPITALS), fit.margins(by="g", data=DATA))
     pd.testing.assert_frame_equal(fit.marginal_effects("F"), fit.marginal_effects("f"))

@@ -8,7 +8,7 @@ from twopart.errors import InputError
 from twopart.spec.expressions import calls, label, names, parse
 from twopart.spec.formulas import parse_formula
 from twopart.spec.layout import Layout
-from twopart.spec.r_syntax import as_r_reads
+from twopart.spec.r_syntax import as_r_reads, closed_up
 from twopart.spec.spelling import Spellings, spelled_pair
 from twopart.wording import listed
 
@@ -34,7 +34,7 @@ def factors_named(text: str, known: Iterable[str]) -> frozenset[str]:
     if whole := spellings.find(text):
         return frozenset([whole])
     try:
-        terms = [term for term in parse_formula(as_r_reads(text)).terms if term]
+        terms = [term for term in parse_formula(as_r_reads(closed_up(text))).terms if term]
     except InputError:
         terms = []
     typed = map(label, terms[0]) if len(terms) == 1 else text.split(":")

@@ -143,7 +143,11 @@ class Evaluator:
         except KeyError:
             if name in R_CONSTANTS:
                 return R_CONSTANTS[name]
-            hint = f"write contr.{name}" if f"contr.{name}" in CONTRASTS else "write its value out, with text in quotes"
+            hint = (
+                f"write contr.{name}"
+                if f"contr.{name}" in CONTRASTS
+                else "write its value out, not a column, and text in quotes"
+            )
             raise ValueError(f"{name} is not defined; {hint}") from None
 
     def _call(self, call: ast.Call) -> Any:

@@ -13,8 +13,9 @@ from formulaic.parser.algos.tokenize import tokenize
 
 from twopart.errors import InputError
 from twopart.limits import MAX_COLUMNS, MAX_FORMULA_LENGTH
+from twopart.spec.evaluation import LISTED
 from twopart.spec.expressions import column_name, factor_source, function_name, label, parse, quote, with_brackets
-from twopart.spec.r_syntax import STRING, without_packages
+from twopart.spec.r_syntax import STRING, closed_up, without_packages
 from twopart.spec.unsupported import not_offered
 
 # The expressions that a term multiplies. The intercept has none.
@@ -100,7 +101,7 @@ def _tokens(text: str) -> Iterator[str | _Operand]:
         return quoted[int(match[1][1:-1])] if match[1] else match[0]
 
     try:
-        tokens = list(tokenize(_QUOTED.sub(set_aside, without_packages(text))))
+        tokens = list(tokenize(_QUOTED.sub(set_aside, closed_up(without_packages(text), LISTED))))
     except FormulaicError:
         raise _MalformedError("a bracket, quote or backtick is not closed, or is out of place") from None
     for token in tokens:
@@ -114,8 +115,12 @@ def _tokens(text: str) -> Iterator[str | _Operand]:
         elif kind == "operator":
             # The tokenizer joins neighbouring signs, as in "~ -1".
             for sign in filter(None, re.split(r"(~|\|\|?)", word)):
+                if sign == "$":
+                    raise _MalformedError("name a column alone, as x and not as data$x")
                 if not re.fullmatch(r"[+-]+|\*\*?|\|\|?|[~:/^]|in", sign):
-                    raise _MalformedError(f"{sign!r} is not an operator; arithmetic goes inside I(...)")
+                    raise _MalformedError(
+                        f"{sign!r} is not an operator; arithmetic, comparisons and ! go inside I(...)"
+                    )
                 yield "%in%" if sign == "in" else sign
         elif word == ".":
             raise _MalformedError("'.' for all other columns is not supported; name the columns")

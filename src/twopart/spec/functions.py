@@ -116,7 +116,10 @@ def _as_numeric(x: Any) -> np.ndarray:
             "R would give a factor's codes, which depend on the levels present; for levels that are numbers write "
             "as.numeric(as.character(x)), and for others compute the scores as a column first"
         )
-    return np.asarray(x).astype(np.float64) if np.asarray(x).dtype.kind == "U" else numeric(x)
+    if np.asarray(x).dtype.kind != "U":
+        return numeric(x)
+    words, place = np.unique(x, return_inverse=True)
+    return np.array([float(word) for word in words.tolist()])[place]
 
 
 def _as_character(x: Any) -> np.ndarray:

@@ -104,6 +104,8 @@ def _usual_step(call: ast.Call, times: Shards[Times], unit: str, dates: bool) ->
         days, midnights, month_ends = zip(*times.map(_calendar), strict=True)
         if all(midnights) and (len(set().union(*days)) == 1 or all(month_ends)):
             units = ["month"]
+        elif all(midnights):
+            units = ["day"]
         elif not _later_in_the_day(times):
             units = ["day", unit]
     found = {each: _steps(call, times, each) for each in units}
@@ -134,8 +136,8 @@ def _later_in_the_day(times: Shards[Times]) -> float:
     """The share of rows that are not their subject's first of the day."""
 
     def counts(each: Times) -> np.ndarray:
-        keys = (each.subject + 1j * _ticks(each.values, "day"))[each.subject >= 0]
-        return np.array([len(keys) - len(np.unique(keys)), len(keys)])
+        keys = np.sort((each.subject + 1j * _ticks(each.values, "day"))[each.subject >= 0], kind="stable")
+        return np.array([np.count_nonzero(np.diff(keys) == 0), len(keys)])
 
     later, every = times.total(counts)
     return float(later / max(every, 1))
@@ -189,7 +191,10 @@ def _in_order(call: ast.Call, times: Times, unit: str) -> tuple[np.ndarray, np.n
         time, way_out = "time", f"Remove repeated rows, or {_NUMBER_THEM}."
         if unit == "day":
             time = "calendar day"
-            way_out += " If entries after midnight belong to the evening before, move all the times back a few hours."
+            way_out += (
+                " Times must be local; and if entries after midnight belong to the evening before, move all the times "
+                "back a few hours."
+            )
         raise InputError(
             f"{text} needs one row for each subject and {time}, but {table.row(rows[first])} and "
             f"{table.row(rows[first + 1])} have the same subject and {time}. {way_out}"

@@ -35,6 +35,8 @@ def _arranged(x: Levels, levels: Any, labels: Any = None) -> Levels:
     new = order if labels is None else _listed(labels)
     if len(new) != len(order):
         raise ValueError(f"it has {len(order)} levels, {order}, but {len(new)} labels")
+    if not values.keys() & set(order):
+        raise ValueError(f"none of those levels is in the rows used, which have {list(values)}")
     if len(set(new)) < len(new):
         raise ValueError("its labels must differ; merge levels with ifelse(x %in% c('a', 'b'), 'ab', 'other')")
     return replace(x, labels={values[old]: label for old, label in zip(order, new, strict=True) if old in values})

@@ -11,7 +11,7 @@ from twopart.spec.evaluation import LISTED, callers_function, look_up
 from twopart.spec.expressions import calls, function_name, names, parse, quote, walk
 from twopart.spec.formulas import parse_formula
 from twopart.spec.functions import R_CONSTANTS
-from twopart.spec.r_syntax import Group, Item, as_r_reads, grouped
+from twopart.spec.r_syntax import Group, Item, as_r_reads, closed_up, grouped
 from twopart.spec.specification import Arguments
 from twopart.spec.table import Table
 from twopart.spec.unsupported import refuse_structure
@@ -43,7 +43,7 @@ def as_meant(arguments: Arguments, table: Table, scope: Mapping[str, Any]) -> Ar
 
 def _checked(text: str) -> str:
     parse_formula(text)  # so that an error quotes what was typed
-    return as_r_reads(text)
+    return as_r_reads(closed_up(text, LISTED))
 
 
 def _formulas(arguments: Arguments) -> list[str]:

@@ -15,6 +15,7 @@ PYTHON_WORDS = frozenset({"and", "or", "not", "in", "is", "if", "else", "for"})
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*"
 _TOKEN = re.compile(rf"{STRING}|`[^`]+`|{WORD}|{_NUMBER}|%(?:in|/|)%|[<>=!]=|\*\*|//|&&|\|\||\s+|.", re.DOTALL)
 _PACKAGE = re.compile(rf"{STRING}|`[^`]+`|(?<![\w.])({WORD}):::?({WORD})")
+_SPACED_CALL = re.compile(rf"{STRING}|`[^`]+`|(?<![\w.])({WORD})\s+\(")
 # Their functions are ours of the same name, or are refused by that name.
 _PACKAGES = ("base", "stats", "splines", "rms", "mgcv", "lme4", "glmmTMB", "brms")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -74,6 +75,16 @@ def without_packages(text: str) -> str:
         return match[2] or match[0]
 
     return _PACKAGE.sub(bare, text)
+
+
+def closed_up(text: str, functions: Container[str] | None = None) -> str:
+    """`log (x)` as `log(x)`, for these functions or for any name."""
+
+    def tight(match: re.Match[str]) -> str:
+        called = match[1] and match[1] not in PYTHON_WORDS and (functions is None or match[1] in functions)
+        return f"{match[1]}(" if called else match[0]
+
+    return _SPACED_CALL.sub(tight, text)
 
 
 def as_python(text: str) -> str:

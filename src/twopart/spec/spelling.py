@@ -9,7 +9,7 @@ from typing import Any
 
 from twopart.errors import InputError
 from twopart.spec.expressions import parse
-from twopart.spec.r_syntax import Group, as_r_reads, grouped, without_packages
+from twopart.spec.r_syntax import Group, as_r_reads, closed_up, grouped, without_packages
 
 
 class Spellings:
@@ -63,7 +63,7 @@ def _tidy(name: str) -> str:
         return name
     with suppress(InputError):
         pieces = [""]
-        for item in grouped(without_packages(name)):
+        for item in grouped(closed_up(without_packages(name))):
             if item == ":":
                 pieces.append("")
             elif isinstance(item, Group) and item.tail == ")" and item.head != "(":

@@ -289,6 +289,8 @@ def _summary(function: Callable[..., Any]) -> Transform:
 
     def learn(x: Numbers, /, *args: Any, **keywords: Any) -> State:
         keywords.pop("na_rm", None)
+        if args and function in (_STATISTICS["min"], _STATISTICS["max"]):
+            raise ValueError("it takes one column; for the smaller or larger value on each row, write pmin() or pmax()")
         value = call_listed(function, [x, *args], keywords)
         if np.size(value) != 1:
             raise ValueError("it must give one number")
