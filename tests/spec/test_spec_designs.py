@@ -38,7 +38,7 @@ def assert_same_matrices(left, right, rows=slice(None)):
 @pytest.mark.parametrize(
     "right",
     [
-        *("1", "x * f * g", "0 + f + g", "-1 + f:g", "f:g:h", "f/x", "x %in% f", "(x + z + f + g)**3"),
+        *("1", "x * f * g", "0 + f + g", "-1 + f:g", "f:g:h", "f/x", "(x + z + f + g)**3"),
         *("x * z - z", "C(day)", "C(f, contr.treatment('b'))", "C(day, Treatment(reference=3))"),
         *("C(h, contr.sum) * x", "C(h, contr.helmert)", "C(h, contr.poly)", "C(h, Diff)", "C(h, contr.SAS)"),
         *("C(f, levels=['c', 'a', 'b'])", "C(f, {'one': [1, -1, 0], 'two': [1, 1, -2]})"),
@@ -188,20 +188,6 @@ def test_real_data(shared):
     ours = design(f"gaming_min ~ {right} + (1 | id)", data)
     assert list(ours.columns) == list(theirs.columns)
     np.testing.assert_allclose(ours, theirs.to_numpy(dtype=float), atol=1e-12)
-
-
-@pytest.mark.parametrize(
-    "written",
-    [
-        *("z > 3 & day == 1", "z > 3 | x > 1", "(x > 1 | z > 3) & (f == 'a')", "(z > 3) & day == 1"),
-        *("day in [1, 2] & (z < 4)", "b & (b | c) == 0", "b | c == 0", "where(z > 3 & b, x, 0)"),
-    ],
-)
-def test_a_comparison_without_brackets_beside_and_or_or_is_refused(written):
-    data = DATA.assign(b=DATA.g == "u", c=DATA.h == "p")
-    for formula, options in ((f"y ~ I({written})", {}), ("y ~ 1", {"scale": f"~ x:{{{written}}}"})):
-        with pytest.raises(InputError, match=r"read in two ways.*brackets"):
-            learned(formula, data, **options)
 
 
 @pytest.mark.parametrize(

@@ -163,3 +163,24 @@ def test_rows_without_ids_get_the_average_subjects_mean():
     found, rows = fit(SPLIT + "(1 | id)"), pd.DataFrame({"x": [0.0, 2.0]})
     given = rows.assign(**{"subject_mean(x)": DATA.x.mean()})
     np.testing.assert_allclose(found.predict(rows), found.predict(given))
+
+
+@pytest.mark.parametrize("columns", [["code", "y"], ["y", "subject"], ["y", "code"]])
+def test_the_ids_1_5_and_1_50_never_merge(columns, tmp_path):
+    name = next(each for each in columns if each != "y")
+    ids = DATA.id.map(lambda each: "1.50" if each == 89 else f"{each / 2:g}")
+    DATA.assign(**{name: ids}).sort_values("day")[columns].to_csv(tmp_path / "diary.csv", index=False)
+    if columns == ["y", "code"]:
+        with pytest.raises(tp.InputError, match="may be different ids"):
+            fit("y ~ (1 | code)", tp.read(tmp_path / "diary.csv"))
+    else:
+        with pytest.warns(UserWarning, match="kept as text"):
+            assert fit(f"y ~ (1 | {name})", tp.read(tmp_path / "diary.csv")).n_groups == 90
+
+
+def test_time_stamps_that_share_days_within_a_clinic_settle_the_person():
+    minutes = DATA.day * 1440 + np.random.default_rng(0).integers(1080, 1380, len(DATA))
+    evenings = DATA.assign(at=pd.Timestamp("2024-03-01") + pd.to_timedelta(minutes, unit="min"))
+    for step in ("", ", step=1"):
+        found = fit(f"y ~ lag(x, at{step}) + (1 | clinic/id)", evenings)
+        assert (found.nobs, found.n_groups) == (630, 90)

@@ -21,6 +21,7 @@ _MOST_LEVELS = 50  # With more, a column holds ids or free text.
 # What does not tell two spellings apart: .5 is 0.5 and 2.0 is 2. Among amounts, only leading zeros and 1E1 do.
 _OPTIONAL = re.compile(r"^0(?=\.)|\.0*$")
 _OPTIONAL_IN_AMOUNTS = re.compile(r"^(?!0\d|\d+[eE]\d).+")
+_ID_NAME = re.compile(r"(?:^|[\W_])p?id$|subj|person|particip|patient|respondent", re.IGNORECASE)
 
 
 class _Cells:
@@ -72,17 +73,21 @@ def typed_frame(
     if separator == "," and "." in marks:
         decimal = decimal or "."
 
-    columns = {}
+    columns: dict[Hashable, pd.Series] = {}
+    merged: dict[str, tuple[str, str]] = {}
     for name, column in cells.items():
         if name not in written:
             columns[name] = column.reset_index(drop=True)
         elif written[name].numeric:
             spellings = _plain_spellings(written[name], decimal, marks, separator)
-            columns[name] = _numbers(written[name], spellings, notes)
+            columns[name] = _numbers(written[name], spellings, notes, merged, not columns)
         else:
             columns[name] = _words(written[name], notes)
     # Only now is it known whether 9.999 is the code 9999.
-    return codes.blanked(pd.DataFrame(columns))
+    frame = codes.blanked(pd.DataFrame(columns))
+    if merged:
+        frame.attrs["merged"] = merged
+    return frame
 
 
 def _plain_spellings(column: _Cells, decimal: str | None, file_marks: set[str], separator: str) -> list[str | None]:
@@ -114,7 +119,10 @@ def _plain_spellings(column: _Cells, decimal: str | None, file_marks: set[str], 
     return spellings
 
 
-def _numbers(column: _Cells, spellings: list[str | None], notes: list[str]) -> pd.Series:
+def _numbers(
+    column: _Cells, spellings: list[str | None], notes: list[str], merged: dict[str, tuple[str, str]], first: bool
+) -> pd.Series:
+    """`merged` gains two spellings that became one number, so that a model can refuse to take them for one id."""
     joined = "".join(column.texts)
     if sum(sign in joined for sign in CURRENCIES) > 1:
         return column.spread(pd.Index(column.texts))
@@ -125,7 +133,12 @@ def _numbers(column: _Cells, spellings: list[str | None], notes: list[str]) -> p
     whole = np.array([text.lstrip("-").isdigit() for text in plain], bool)
     if (np.abs(values[whole]) >= 2**53).any():
         return column.spread(pd.Index(plain))
-    if pair := _ids_that_would_merge(column, plain, values):
+    pair = _spelled_twice(plain, values, _OPTIONAL)
+    may_be_ids = first or _ID_NAME.search(str(column.name)) or column.is_in_blocks()
+    if pair and not may_be_ids and _are_amounts(plain, values):
+        merged[str(column.name)], pair = pair, _spelled_twice(plain, values, _OPTIONAL_IN_AMOUNTS)
+    if pair:
+        merged.pop(str(column.name), None)
         notes.append(
             f"column {column.name!r} has both {pair[0]!r} and {pair[1]!r}. They may be different ids, "
             "so it was kept as text. A model reads it as numbers where it needs them."
@@ -134,12 +147,9 @@ def _numbers(column: _Cells, spellings: list[str | None], notes: list[str]) -> p
     return column.spread(values.astype(np.int64) if len(whole) and whole.all() else values)
 
 
-def _ids_that_would_merge(column: _Cells, plain: list[str], values: np.ndarray) -> tuple[str, str] | None:
+def _spelled_twice(plain: list[str], values: np.ndarray, optional: re.Pattern[str]) -> tuple[str, str] | None:
     """Two spellings of one value, as 007 and 7, or 1.1 and 1.10."""
     shared = np.flatnonzero(pd.Series(values).duplicated(keep=False))
-    if not len(shared):
-        return None
-    optional = _OPTIONAL_IN_AMOUNTS if _are_amounts(plain, values) and not column.is_in_blocks() else _OPTIONAL
     seen: dict[float, tuple[str, str]] = {}
     for entry in shared:
         text = plain[entry]

@@ -111,7 +111,7 @@ def _shards_tally(shares: Shares, number: int, probed: bool) -> Tally:
 def _information(
     shares: Shares, number: int | None, keys: pd.Index, span: slice, probes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The places among `keys` of the clusters that have subjects here, and those subjects' information times `probes`."""
+    """The places among `keys` of the clusters that have subjects here, and their information times `probes`."""
     places = keys.get_indexer(_keys(shares, number))
     present = np.unique(places[places >= 0])
     if not len(present):

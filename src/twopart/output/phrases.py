@@ -7,7 +7,9 @@ from twopart.engine.families import get_family
 from twopart.engine.links import LINKS
 from twopart.estimation.estimate import Estimate, Maximum
 from twopart.output.numbers import exact_percent, percent
-from twopart.spec.expressions import label, quote
+from twopart.spec.expressions import label
+from twopart.spec.formula_text import formula_text
+from twopart.spec.plan import make_plan
 from twopart.spec.specification import INTERCEPT, PARTS, Specification
 from twopart.wording import counted, listed
 
@@ -75,11 +77,8 @@ def model_facts(spec: Specification) -> list[tuple[str, str]]:
     arguments = spec.arguments
     facts = []
     if spec.two_part:
-        columns = [quote(name) for name in (spec.subject, spec.wave) if name]
-        depths = [1 + bool(effect.inner) for effect in spec.effects if effect.part == "occurrence"]
-        random = "".join(f" + (1 | {':'.join(columns[:depth])})" for depth in depths)
         given = arguments.occurrence
-        formula = given if isinstance(given, str) else spec.designs["occurrence"].formula.replace("~ 1 + ", "") + random
+        formula = given if isinstance(given, str) else formula_text(make_plan(arguments).formulas["occurrence"])
         facts.append(("Occurrence", f"{_one_sided(formula)}; {arguments.link} link"))
     family = get_family(arguments.family)
     facts.append(("Amount", f"{arguments.formula.strip()}; {family.title}"))

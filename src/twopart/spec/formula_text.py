@@ -9,7 +9,7 @@ def _sum(terms: tuple[Term, ...], offsets: tuple[str, ...] = ()) -> str:
 
 
 def _group(bar: Bar) -> str:
-    return ":".join(map(quote, filter(None, (bar.group, bar.wave))))
+    return f"{bar.tie} | " * bool(bar.tie) + ":".join(map(quote, filter(None, (bar.group, bar.wave))))
 
 
 def formula_text(formula: Formula) -> str:

@@ -31,6 +31,11 @@ def read_ids(table: Table, name: str) -> tuple[np.ndarray, pd.Index]:
         # Escaped, so that 1:2 with 3 is not 1 with 2:3.
         left, right = (ids.map(lambda each: level_name(each).replace(":", r"\:")).astype(str) for ids in (left, right))
         return codes, pd.Index(left[places[0]] + ":" + right[places[1]], name=name)
+    if (pair := table.merged.get(table.key(name))) and table[name].dtype.kind == "f":
+        raise InputError(
+            f"In the file, {name} has both {pair[0]!r} and {pair[1]!r}, which were read as one number but may be "
+            "different ids. Make it the file's first column to keep them apart, or spell them alike."
+        )
     codes, ids = distinct_values(table[name], name)
     if isinstance(ids, pd.CategoricalIndex):
         ids = ids.astype(ids.categories.dtype)

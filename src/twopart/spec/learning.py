@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from twopart.errors import InputError
+from twopart.spec.branches import refuse_gaps_in_branches
 from twopart.spec.columns import kind_of, level_order
 from twopart.spec.designs import make_designs, make_effects
 from twopart.spec.duplicates import telling_columns
-from twopart.spec.evaluation import LISTED, Evaluator, computing, look_up, unknown_function
+from twopart.spec.evaluation import Evaluator, computing
 from twopart.spec.expressions import (
     SUBJECT_CALLS,
     calls,
@@ -24,12 +25,12 @@ from twopart.spec.expressions import (
     mean_column,
     names,
     parse,
-    walk,
 )
 from twopart.spec.factors import Evidence, check_finite, learn_factor, require_row_wise
-from twopart.spec.formulas import Formula, refuse_ambiguous
+from twopart.spec.formulas import Formula
 from twopart.spec.kinds import find_kinds
 from twopart.spec.lags import Times, check_lag, learn_lag, times_of
+from twopart.spec.names import as_meant, resolve_names
 from twopart.spec.nested_groups import with_nesting_written
 from twopart.spec.numbers import Numbers
 from twopart.spec.plan import Plan, check_types, make_plan
@@ -63,8 +64,9 @@ def learn_sharded(
     of keyword arguments.
     """
     check_types(arguments)
-    arguments = with_nesting_written(arguments, data)
-    plan, table = _plan_for(arguments, traits), heading(data)
+    table, scope = heading(data), ChainMap[str, Any]({"np": np}, context or {})  # type: ignore[arg-type]
+    arguments = with_nesting_written(as_meant(arguments, table, scope), data)
+    plan = _plan_for(arguments, traits)
     grouping = Grouping(plan.subject, plan.wave, arguments.weights, arguments.cluster, plan.inner_people)
     roots = [parse(text) for text in (plan.response, *plan.predictors)]
     if (person_is_open := plan.wave and arguments.subject is None) and lags(roots):
@@ -76,8 +78,7 @@ def learn_sharded(
             except InputError as refusal:
                 refusals.append(refusal)
         raise refusals[-1]
-    scope = ChainMap[str, Any]({"np": np}, context or {})  # type: ignore[arg-type]
-    borrowed, columns = _resolve_names(roots, table, scope)
+    borrowed, columns = resolve_names(roots, table, scope)
     variables = tuple(dict.fromkeys([*columns, *grouping.columns(table)]))
     table.require(variables)
     _check_terms(plan, roots)
@@ -94,6 +95,9 @@ def learn_sharded(
         times = tables.derive(_times, call, kinds, grouping.person, Evaluator({}, 0, dict(learned), borrowed))
         learned[text] = learn_lag(call, times, settings)
     selections, n_given, missing = _select(tables, roots, kinds, grouping, Evaluator({}, 0, learned, borrowed))
+    refuse_gaps_in_branches(
+        roots, missing, partial(_complete_in, tables, kinds, grouping, Evaluator({}, 0, learned, borrowed))
+    )
     selections, subject_means = _learn_calls(roots, selections, settings)
     if person_is_open:
         selections.map(_require_one_mean, roots, plan)
@@ -166,15 +170,18 @@ def _select(tables: Shards[Table], *arguments: Any) -> tuple[Shards[Selection], 
     return selections.where(kept), sum(given), missing
 
 
+def _complete_in(
+    tables: Shards[Table], kinds: dict[str, str], grouping: Grouping, blank: Evaluator, roots: list[ast.expr]
+) -> int:
+    return sum(tables.map(lambda table: select_rows(table, roots, kinds, grouping, blank).values.n))
+
+
 def _what_was_derived(selection: Selection) -> tuple[dict[str, str], dict[str, dict[str, Any]]]:
     return {name: kind_of(values) for name, values in selection.values.columns.items()}, selection.values.learned
 
 
 def _plan_for(arguments: Arguments, traits: Traits) -> Plan:
     plan = make_plan(arguments)
-    for text in (arguments.formula, arguments.occurrence, arguments.scale, *arguments.between.values()):
-        if isinstance(text, str):
-            refuse_ambiguous(text)
     if traits.counts and not (np.isscalar(arguments.rounding) and arguments.rounding in ("auto", 0, 1)):
         raise InputError(f"family={arguments.family!r} takes counts as exact. Leave rounding out.")
     _refuse_empty(plan, traits)
@@ -196,30 +203,6 @@ def _refuse_empty(plan: Plan, traits: Traits) -> None:
         )
     if "scale" in empty and traits.scaled:
         raise InputError("The scale has no fixed term, which would hold the variance at 1. Give scale='~ 1'.")
-
-
-def _resolve_names(roots: list[ast.expr], table: Table, scope: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """What the formulas borrow from the caller, and the names that must be columns."""
-    borrowed = {}
-    for name in (str(function_name(call)) for call in calls(roots).values()):
-        if name not in LISTED:
-            try:
-                borrowed[name] = look_up(name, scope)
-            except KeyError:
-                raise unknown_function(name) from None
-
-    in_keywords = set(walk(node for node in walk(roots) if isinstance(node, ast.keyword)))
-    elsewhere = names(node for node in walk(roots) if isinstance(node, ast.Name) and node not in in_keywords)
-    columns = []
-    for name in names(roots):
-        if name in table or name in elsewhere:
-            columns.append(name)
-            continue
-        try:
-            borrowed[name] = look_up(name, scope)
-        except KeyError:
-            columns.append(name)
-    return borrowed, columns
 
 
 def _check_terms(plan: Plan, roots: list[ast.expr]) -> None:

@@ -53,7 +53,7 @@ def make_plan(arguments: Arguments) -> Plan:
 
 def default_occurrence(amount: Formula, bars: list[Bar]) -> Formula:
     """The amount's fixed terms, and a random intercept at the level of each of these bars."""
-    intercepts = dict.fromkeys(Bar(((),), bar.group, wave=bar.wave) for bar in bars)
+    intercepts = dict.fromkeys(Bar(((),), bar.group, wave=bar.wave, tie=bar.tie) for bar in bars)
     return Formula(None, amount.terms, bars=tuple(intercepts))
 
 
