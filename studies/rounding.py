@@ -43,9 +43,9 @@ def shifts(recording: Recording, family: str, subjects: int, seed: int, rounding
         amount={**DIARY["amount"], "Intercept": float(np.log(recording.median))}
     )
     data = replace(scenario, steps=recording.steps, steps_by_subject=recording.by_subject).simulate(seed)
-    exact = scenario.model(data.assign(y=data.exact)).fit()
+    exact = scenario.model(data.assign(y=data.exact)).fit(errors="model")
     try:
-        rounded = scenario.model(data.assign(y=data.y.round(recording.decimals)), rounding=rounding).fit()
+        rounded = scenario.model(data.assign(y=data.y.round(recording.decimals)), rounding=rounding).fit(errors="model")
     except tp.FitError:
         return np.full(len(VARIANCES), np.nan)
     return ((rounded.params - exact.params) / rounded.bse)[VARIANCES].to_numpy()
@@ -92,10 +92,10 @@ def instrument_shifts(instrument: Instrument, subjects: int, seed: int, rounding
     scenario = replace(_ONE_PART, subjects=subjects)
     data, transform = scenario.simulate(seed), instrument.transform or np.asarray
     family = "normal" if instrument.transform else "lognormal"
-    exact = scenario.model(data.assign(y=transform(data.y)), family=family).fit()
+    exact = scenario.model(data.assign(y=transform(data.y)), family=family).fit(errors="model")
     recorded = data.assign(y=transform(instrument.record(data.y.to_numpy())))
     try:
-        fit = scenario.model(recorded, family=family, rounding=rounding).fit()
+        fit = scenario.model(recorded, family=family, rounding=rounding).fit(errors="model")
     except tp.FitError:
         return np.full(len(exact.params), np.nan)
     return ((fit.params - exact.params) / exact.bse).to_numpy()

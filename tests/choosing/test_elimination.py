@@ -108,8 +108,7 @@ def test_refusals(model, options, message):
 
 @pytest.mark.parametrize("square", ["I(t**2)", "I(t * t / 100)", "np.power(t, 2)", "I((t - np.mean(t)) ** 2)"])
 def test_a_power_protects_lower_powers_so_that_the_origin_does_not_matter(square):
-    data = diary()
-    data["y"] *= np.exp(0.3 * data.noise**2)
+    data = diary().assign(y=lambda d: d.y * np.exp(0.3 * d.noise**2))
     finals = [
         run(fit(f"y ~ x + t + {square}", data.assign(t=data.noise + origin), occurrence="~ x"))[0] for origin in (0, 5)
     ]

@@ -76,7 +76,7 @@ def test_refits(name):
     ratio = fit.bootstrap(24, seed=1).bse["amount"] / fit.bse["amount"]
     assert ratio.between(0.6, 1.5).all()
     assert finite(tp.cross_validate(fit, folds=2, seed=1))
-    options = {"weights": "w"} if name == "weights" else {}
+    options = {"weights": {"weights": "w"}, "three levels": {"subject": "id"}}.get(name, {})
     larger = SCENARIOS[name].model(data, occurrence="~ within(x) + (1 | id)", **options).fit()
     assert tp.power(larger, ("amount", "day"), subjects=200, simulations=3, seed=1).table["power"][0] == 1
     if name != "weights":

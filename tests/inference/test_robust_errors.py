@@ -134,7 +134,11 @@ def test_with_many_parameters_the_leading_directions_serve(monkeypatch):
     exact = table(model.fit())
     np.testing.assert_allclose(sketched.std_error, exact.std_error, rtol=0.01)
     np.testing.assert_allclose(sketched.df, exact.df, rtol=0.05, atol=0.25)
-    assert exact.df["amount", "C(site)[T.70]"] < 3 < 100 < exact.df["amount", "day"]
+    assert exact.df["amount", "C(site)[T.70]"] < 3
+    # The thin levels cost nothing to an effect that all subjects inform.
+    without = table(tp.Model("y ~ day + (1 | id)", data).fit())
+    widths = [(each.conf_high - each.conf_low)["amount", "day"] for each in (exact, without)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.02)
 
 
 @pytest.mark.parametrize("seed", range(3))
