@@ -5,6 +5,7 @@ import pandas as pd
 
 import twopart as tp
 from studies import broken
+from studies.real import dropout
 from studies.simulation import DIARY, Scenario
 
 _HALF = np.log(0.5)
@@ -15,7 +16,8 @@ _PLAIN = {
     "scale": {"Intercept": _HALF},
     "correlation": {"occurrence ~ amount": 0.4},
 }
-_DAYS = 5
+# With a random scale the mean is infinite, so there is no truth to recover.
+_WAYS = ("true model", *(way for way in broken.WAYS if way != "omitted scale"))
 
 
 def _widths(table: pd.DataFrame) -> np.ndarray:
@@ -47,25 +49,11 @@ def mean_widths(subjects: int, data_sets: int) -> pd.Series:
     return pd.Series(np.mean(ratios, axis=0), names)
 
 
-def dropout(way: str, subjects: int) -> dict[str, float]:
-    """Each day's mean against that of the data before anyone left: the largest error, in percent."""
-    full = broken.diary(way, subjects, _DAYS)
-    left = broken.with_dropout(full)
-    fit, days = tp.Model("y ~ C(day) + (1 | id)", left).fit(), {"day": range(_DAYS)}
-    means = {
-        "Default": fit.margins(at=days)["estimate"],
-        "Model's own": fit.margins(at=days, calibrate=False)["estimate"],
-        "Observed": left.groupby("day")["y"].mean(),
-    }
-    truth = full.groupby("day")["y"].mean().to_numpy()
-    return {name: 100 * np.abs(each.to_numpy() / truth - 1).max() for name, each in means.items()}
-
-
 def run(data_sets: int = 200) -> None:
     """Print the widths of default intervals under a true model, and the errors of means under dropout."""
     tables = [
         parameter_widths(40, data_sets).round(2).reset_index(),
         pd.DataFrame({size: mean_widths(size, data_sets) for size in (40, 200, 1000)}).round(2).reset_index(),
-        pd.DataFrame({way: dropout(way, 40_000) for way in ("true model", *broken.WAYS)}).T.round(1).reset_index(),
+        pd.DataFrame({way: dropout.errors(broken.diary(way, 40_000, 5), 1) for way in _WAYS}).T.round(1).reset_index(),
     ]
     print(*(table.to_markdown(index=False) for table in tables), sep="\n\n")

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from studies.real import one_subject
+from studies.real import dropout, one_subject
 from studies.real.data import FOLDER, outcome, with_rows
 from studies.real.means import Groups
 from studies.real.placebo import Placebo
 
-Study = Literal["placebo", "means", "resampling", "one-subject"]
+Study = Literal["placebo", "means", "resampling", "dropout", "one-subject"]
 
 _ONE_PART = {"occurrence": False}
 _LEAST_DAYS = 14  # of Open Play's subjects in a placebo test
@@ -49,6 +49,13 @@ MEANS = [
     *(("Open Play", (name,), ("weekend", "fulltime", "gender"), _AMOUNTS[:2], {}) for name in _MINUTES),
 ]
 RESAMPLED = [("PBS", "cost", "treated", 236), ("RAND", "meddol", "free", 1000)]
+# The source, its response and the occasions that are kept.
+DROPOUTS = [
+    ("RAND", "meddol", 3),
+    ("PBS", "cost", 2),
+    ("Fitbit", "very_active_min", 5),
+    *(("Open Play", name, 5) for name in _MINUTES),
+]
 
 
 def placebo(folder: Path, replicates: int) -> Iterator[dict[str, object]]:
@@ -84,6 +91,13 @@ def resampling(folder: Path, replicates: int) -> Iterator[dict[str, object]]:
             yield {"Outcome": f"{source} `{response}`", "Subjects": subjects, "Family": family} | shares
 
 
+def dropouts(folder: Path, replicates: int) -> Iterator[dict[str, object]]:
+    for source, response, occasions in DROPOUTS:
+        full = dropout.first_occasions(outcome(folder, source, response), occasions)
+        errors = dropout.errors(full, max(replicates // 10, 1)).round(1)
+        yield {"Outcome": f"{source} `{response}`", "Occasions": occasions} | errors.to_dict()
+
+
 def one_subjects(folder: Path, replicates: int) -> Iterator[dict[str, object]]:
     for response in ("exercise_min", "gaming_min"):
         found = pd.DataFrame(one_subject.edits(outcome(folder, "Open Play", response), max(replicates // 40, 1)))
@@ -104,7 +118,13 @@ def run(*studies: Study, replicates: int = 400, data: Path = FOLDER) -> None:
         replicates: Randomisations or resamples for each case.
         data: The folder of real data.
     """
-    known = {"placebo": placebo, "means": means, "resampling": resampling, "one-subject": one_subjects}
+    known = {
+        "placebo": placebo,
+        "means": means,
+        "resampling": resampling,
+        "dropout": dropouts,
+        "one-subject": one_subjects,
+    }
     for name in studies or known:
         table = pd.DataFrame(known[name](data, replicates))
         print(f"\n## {name.capitalize()}\n\n{table.fillna('').to_markdown(index=False)}", flush=True)
