@@ -250,7 +250,9 @@ def test_help_and_version_are_light(run):
 def test_fit_is_light_and_survives_an_ascii_console(file):
     done = python("-c", LOADED, "fit", file, "hours ~ größe + (1 | id)", env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert rb"gro\xdfe" in done.stdout
-    assert not {b"scipy.stats", b"arviz", b"arviz_stats", b"matplotlib"} & set(done.stderr.split())
+    assert not {b"scipy.stats", b"scipy.interpolate", b"arviz", b"arviz_stats", b"matplotlib"} & set(
+        done.stderr.split()
+    )
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")

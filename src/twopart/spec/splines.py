@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from twopart.spec.numbers import Numbers
 
@@ -26,6 +25,8 @@ def natural_knots(x: Numbers, count: int, lower: float, upper: float) -> np.ndar
 
 def natural_basis(x: np.ndarray, knots: Sequence[float], lower: float, upper: float, intercept: bool) -> np.ndarray:
     """The cubic B-splines, turned so that none bends at a boundary, and straight beyond. A row for each column."""
+    from scipy.interpolate import BSpline  # slow to import
+
     every = np.r_[[lower] * 4, knots, [upper] * 4]
     weights = np.eye(len(every) - 4)[:, int(not intercept) :]
     bends = BSpline(every, weights, 3)([lower, upper], nu=2)
