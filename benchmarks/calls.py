@@ -60,6 +60,8 @@ def calls(case: Case, file: Path, folder: Path) -> Calls:
     yield "describe", lambda: tp.describe(data, case.response, by=case.binary, subject=case.subject)
     yield "Model, fit", lambda: tp.Model(case.formula, data, scale=case.scale).fit()
     yield "Model, fit, gamma", lambda: tp.Model(case.formula, data, scale=case.scale, family="gamma").fit()
+    yield "first margins, with calibration", model.fit().margins
+    yield "influence", fit.influence
     yield "loglike", lambda: model.loglike(fit.params)
     yield "compare", lambda: tp.compare(simpler, fit)
     yield "wald_test", lambda: fit.wald_test(case.binary)
