@@ -1,4 +1,4 @@
-"""What robust errors and calibration cost when the model is true, and whether calibrated means still allow for dropout."""
+"""What robust errors and calibration cost under a true model, and how far calibrated means allow for dropout."""
 
 import numpy as np
 import pandas as pd
