@@ -50,6 +50,7 @@ def test_a_code_that_the_model_accounts_for_is_taken(diary):
     assert not notes(coded(diary, "hours", 99), upper=99)
     assert not notes(coded(diary, "hours", 99), "np.where(hours == 99, 0, hours) ~ 1")
     assert not notes(coded(diary, "day", 99), "hours ~ C(day)")
+    assert not notes(coded(diary, "day", 99), "hours ~ relevel(factor(day), '2')")
     assert not notes(coded(diary, "id", 9999))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from twopart.spec.duplicates import duplicate_notes
-from twopart.spec.expressions import function_name, names
+from twopart.spec.expressions import factor_calls, names
 from twopart.spec.missing_codes import screen_codes
 from twopart.spec.rows import Grouping, Selection
 from twopart.spec.sharding import heading
@@ -25,7 +25,7 @@ def screen_data(
     """Refuses a response that holds such codes, and returns notes on the rest. `roots` starts with the response."""
     response = [name for name in names(roots[:1]) if name in kinds]
     # As a factor's level or an id, 99 is a name like any other.
-    as_numbers = names(root for root in roots if function_name(root) != "C")
+    as_numbers = names(root for root in roots if not factor_calls(root))
     numbers = [name for name in as_numbers if kinds.get(name) == "number" and name != grouping.subject]
     table = heading(data)
     notes = screen_codes(selections, table, roots[0], numbers, upper)
