@@ -287,6 +287,8 @@ def test_plot(run, file, tmp_path):
     assert "Probability that hours" in out.read_text("utf-8")
     run("plot", saved, out, "--kind", "effect", "--name", "weekend", "--values", "0.25", "0.75", "--data", file)
     assert "0.25" in out.read_text("utf-8")
+    run("plot", saved, out, "--kind", "effect", "--name", "WEEKEND", "--values", "0.35", "0.85", "--data", file)
+    assert "0.35" in out.read_text("utf-8")
     (paper := tmp_path / "paper.pdf").write_bytes(b"%PDF-1.5\n/Creator (Matplotlib v3)")
     assert "left as it is" in run("plot", saved, paper, status=2).err
     run("plot", saved, out, "--kind", "data", "--by", "weekday", "--data", file)

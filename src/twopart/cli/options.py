@@ -124,9 +124,12 @@ def covariate_values(result: "Result[Any]", name: str | None, given: tuple[str, 
     """What --values holds, as the covariate's own kind."""
     import pandas as pd
 
+    from twopart.analysis.terms import find_covariate, kind_named
+
     if name is None:
         raise InputError("--values are those of one covariate. Name it with --name.")
-    kind = result._estimate.spec.kinds.get(name, "factor")
+    spec = result._estimate.spec
+    kind = kind_named(spec, find_covariate(spec, name))
     if kind == "factor":
         return list(given)
     pieces = [piece for text in given for piece in text.lower().split(",")]
