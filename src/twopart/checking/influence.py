@@ -64,17 +64,19 @@ def _moves(estimate: Estimate, rows: Rows, axes: np.ndarray) -> np.ndarray:
     return moves
 
 
+def _labels(estimate: Estimate, rows: Rows) -> pd.Index:
+    return rows.labels if estimate.spec.subject else rows.index[rows.first_rows]
+
+
 def influence(estimate: Estimate, rows: Rows) -> pd.DataFrame:
     moves = _moves(estimate, rows, _model_axes(estimate, rows)) / _errors(estimate)
-    index = rows.labels if estimate.spec.subject else rows.index[rows.first_rows]
-    return pd.DataFrame(moves, index=index, columns=estimate.layout.index)
+    return pd.DataFrame(moves, index=_labels(estimate, rows), columns=estimate.layout.index)
 
 
 @np.errstate(all="ignore")
 def largest_pull(estimate: Estimate, rows: Rows) -> Pull:
     axes = _model_axes(estimate, rows)
     moves = np.nan_to_num(np.abs(_moves(estimate, rows, axes)) * estimate.has(Status.FREE))
-    labels = rows.labels if estimate.spec.subject else rows.index[rows.first_rows]
     sizes = np.nan_to_num(moves.max(axis=0) / np.array([_errors(estimate), np.linalg.norm(axes, axis=1)]))
-    pulls = map(Pull, labels[moves.argmax(axis=0)], estimate.layout.names, *sizes.tolist())
+    pulls = map(Pull, _labels(estimate, rows)[moves.argmax(axis=0)], estimate.layout.names, *sizes.tolist())
     return max(pulls, key=lambda pull: (pull.is_off, pull.is_large, pull.in_errors))
