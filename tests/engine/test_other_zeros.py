@@ -5,6 +5,7 @@ from functools import partial
 
 import brute_force
 import numpy as np
+import pandas as pd
 import pytest
 
 from studies.joint import ANSWERED, MOOD, Joint
@@ -12,6 +13,8 @@ from studies.simulation import PARTS
 from studies.zeros import PLAIN, SCENARIOS
 from twopart.estimation.ml.coordinates import Coordinates
 from twopart.estimation.ml.start import start_values
+from twopart.estimation.objective.likelihood import UserLikelihood
+from twopart.estimation.objective.loglike import read_values
 from twopart.estimation.problem import make_problem
 from twopart.model.chunks import Chunks
 from twopart.runtime.shards import Local
@@ -129,3 +132,26 @@ def test_scattered_points_agree_with_the_product(scenario):
     assert scattered.value == pytest.approx(product.value, abs=0.01)
     np.testing.assert_allclose((scattered.gradient - product.gradient) / sizes, 0, atol=0.01)
     np.testing.assert_allclose((information(coordinates, x) - matrix) / np.outer(sizes, sizes), 0, atol=0.05)
+
+
+def test_scattered_points_find_the_peak_where_every_zero_is_undetected():
+    truth = LIMIT.changed(
+        occurrence={"Intercept": 3.3},
+        amount={"Intercept": 4.25},
+        scale={"Intercept": -2.2},
+        between_occurrence={"Intercept": 2.2},
+        between_amount={"Intercept": -3.0},
+        between_scale={"Intercept": -3.0},
+        correlation={"occurrence ~ amount": -0.6, "occurrence ~ scale": 0.0, "amount ~ scale": 0.0},
+    )
+    scenario = replace(truth, subjects=1, occasions=(7, 7), lower=35.0)
+    data = pd.concat([scenario.simulate(1).assign(id=k, y=[36 + k, 0, 0, 92, 41, 60, 0]) for k in range(8)])
+    model = scenario.model(data)
+    likelihood = UserLikelihood(Chunks(model._spec, model._rows))
+    parameters = likelihood.parameters(read_values(likelihood.layout, scenario.params))
+    rules, rule = likelihood.chunks[0].packs.rules, likelihood.rules[0]
+    exact = Local([rules.make(np.full_like(rule.levels, 12), rule.scatter, rule.modes)])
+    scattered = Local([rules.make(rule.levels, rule.scatter + np.array([9, 0]), rule.modes)])
+    found = [likelihood._use(each) or likelihood.by_subject(parameters)[:, -1] for each in (exact, scattered)]
+    np.testing.assert_allclose(*found, rtol=0, atol=0.01)
+    assert found[0][0] == pytest.approx(brute_force.loglike(scenario, data.query("id == 0")), abs=2e-3)

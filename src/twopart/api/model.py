@@ -152,7 +152,7 @@ class Model:
         max_draws: int | None = None,
         progress: bool | None = None,
     ) -> Posterior:
-        """Draw from the posterior by NUTS. Chains that have not converged go on, so there may be more draws.
+        """Draw from the posterior. Chains that have not converged go on, so there may be more draws.
 
         Args:
             draws: In each chain, after warm-up.

@@ -22,7 +22,7 @@ def prior_draws(spec: Specification, rows: Rows, priors: Any, draws: int, random
     check_identified(chunks)
     problem = make_problem(chunks, separate=False)
     prior = choose_prior(problem, priors)[0]
-    return problem.reported(np.array([prior.space.expand(prior.draw(random))[0] for _ in range(draws)]))
+    return problem.reported(prior.space.expand(np.array([prior.draw(random) for _ in range(draws)]))[0])
 
 
 def prior_predictive(spec: Specification, rows: Rows, priors: Any, draws: int, seed: Seed) -> pd.DataFrame:

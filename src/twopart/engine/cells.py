@@ -53,6 +53,12 @@ class CellTable:
     wrapping: int = 0  # the first of the columns for inertia or a coupling
     tails: int = 0  # the first of the columns on censoring
     response: np.ndarray | int = 0  # each cell's, nondecreasing within a subject
+    coupled: bool = False
+
+    @property
+    def hidden(self) -> np.ndarray:
+        """Each cell's zeros that an amount may explain."""
+        return self.data[:, self.wrapping + col.HIDDEN] if self.coupled else np.zeros(len(self.subject))
 
     @property
     def censored(self) -> np.ndarray:
@@ -79,7 +85,8 @@ def stacked(tables: Sequence[CellTable]) -> CellTable:
         channels.append(each.channels + np.array([0, 0, moved, 0, 0]))
     order = np.argsort(subject := np.concatenate([each.subject for each in tables]), kind="stable")
     wrapping, tails = (int(starts[k]) * (widths[k] > 0) for k in (1, 2))
-    return CellTable(subject[order], data[order], np.concatenate(channels), wrapping, tails, response[order])
+    coupled = any(each.coupled for each in tables)
+    return CellTable(subject[order], data[order], np.concatenate(channels), wrapping, tails, response[order], coupled)
 
 
 def _merge(subject: np.ndarray, columns: np.ndarray, priority: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -135,7 +142,7 @@ def amount_cells(
         cell = first = np.arange(len(subject))
     else:
         # Lanes work in step, so costly cells are put first in every subject.
-        kind = np.maximum(3 * (side < 0) + 2 * (side > 0), hidden)
+        kind = np.where(hidden | (side < 0), 3, 2 * (side > 0))
         cost, keys = 100 * kind, [kind] if family.pools and intervals is None else [kind, amounts]
         if intervals is not None:
             cost += np.count_nonzero(intervals.weight, axis=1) + 10 * (intervals.low == 0).any(axis=1)
@@ -155,7 +162,8 @@ def amount_cells(
         bound = bound if family.counts else np.maximum(family.transform(bound), col.UNBOUNDED)
         own = np.column_stack([counts, bound, side[first]]) * (side[first, None] != 0)
         tails, outcome = outcome.shape[1], np.hstack([outcome, own])
-    return replace(_table(subject[first], outcome, covariates[first], channels), wrapping=wrapping, tails=tails)
+    table = _table(subject[first], outcome, covariates[first], channels)
+    return replace(table, wrapping=wrapping, tails=tails, coupled=coupling is not None)
 
 
 def describe_cells(

@@ -76,6 +76,7 @@ TOTAL = CORRELATION_CURVE + 1  # + a predictor: the derivative by it, of this ce
 LAST_TOUCH, NET_FIXED = TOTAL + PREDICTORS, TOTAL + PREDICTORS + 1
 AT_MODE = NET_FIXED + 1  # + an input, and + INPUTS for the scale: the derivative of the location by it
 SECOND_BY_INPUTS = AT_MODE + 2 * INPUTS
+UNSEEN_SHARE = AT_MODE  # of a coupled zero's chance, that it is an amount
 
 
 def work_columns(effects: int, wrapped: bool) -> int:

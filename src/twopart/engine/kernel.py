@@ -27,6 +27,8 @@ def _set_predictors(
             work[cell, which] = work[cell, col.REGRESSION + which] = work[cell, col.FIXED + which] = 0.0
             for k in range(effects * (which < predictors)):
                 work[cell, col.ON_U + which + STRIDE * k] = work[cell, col.ON_U_GRADIENT + which + STRIDE * k] = 0.0
+        for k in range(effects):
+            work[cell, col.LOADING + STRIDE * k] = 0.0
         # One response's family may have no use for another's third predictor.
         for column in (col.DERIVATIVE + col.THIRD, col.SECOND + 3, col.SECOND + 4, col.SECOND + 5):
             work[cell, column] = 0.0
@@ -66,6 +68,7 @@ def run_packs(
     modes: np.ndarray,
     later: bool,
     most_steps: int,
+    value_only: bool,
     numbers: np.ndarray,
     given: np.ndarray,
     given_rows: np.ndarray,
@@ -74,19 +77,21 @@ def run_packs(
 ) -> None:
     """Run the task for each i of `packs`, with `given` and `out` from their rows i on.
 
-    `parameters` is the coefficients, then the effects' factor row by row. `model` is the
-    number of outer effects, and whole numbers of a `Pack`. The search for each mode starts at `modes`, and ends there.
+    Each row of `parameters` is the coefficients, then the effects' factor row by row; `out` moves on a column for each.
+    `model` is the number of outer effects, and whole numbers of a `Pack`. The search for each mode starts at `modes`,
+    and ends there.
     """
     outer, scale_effects, scale_stop, amount_effects, inner, predictors, moved, inputs, wrapping, tails, responses = (
         model
     )
     table = shifted(view(work, 0), 0, col.WRAPPER_COLUMNS * (wrapping > 0))
     factor, effects = scratch(MAX_EFFECTS, MAX_EFFECTS), inner + outer
-    coefficients = len(parameters) - effects * effects
-    for row in range(effects):
-        for column in range(effects):
-            factor[row, column] = parameters[coefficients + row * effects + column]
-    for i in packs:
+    coefficients = parameters.shape[1] - effects * effects
+    for number in range(len(packs) * len(parameters)):
+        i, turn = packs[number // len(parameters)], number % len(parameters)
+        for row in range(effects):
+            for column in range(effects):
+                factor[row, column] = parameters[turn, coefficients + row * effects + column]
         first, stop = first_waves[i], first_waves[i + 1]
         occurrence = Cells(starts[0, stop] - starts[0, first], view(data[0], starts[0, first]), table)
         amount = Cells(
@@ -95,24 +100,27 @@ def run_packs(
         # Under scattered points any u but the scale's may move the amounts, so that the factor's form is free.
         stops = scale_effects, scale_stop, amount_effects, inner if scatter[i, 0] else amount_effects, inner
         counts = predictors, moved, inputs, wrapping, tails, responses
-        pack = Pack(occurrence, amount, factor, *stops, *counts, integers(runs[i]), closed_form[i], calls, wrapper)
+        pack = Pack(
+            occurrence, amount, factor, *stops, *counts, integers(runs[i]), closed_form[i], calls, wrapper, False
+        )
         for side in range(SIDES):
             _set_predictors(
-                cells_of(pack, side), channels[side], parameters, factor, effects, predictors if side else 1
+                cells_of(pack, side), channels[side], parameters[turn], factor, effects, predictors if side else 1
             )
         if wrapper.start:
             call(wrapper.start, (pack,))
         seed, points = view(seeds, i)[0], view(given, given_rows[i])
-        inner_grid = Grid(levels[i], scatter[i, 0], seed, later, MOST_STEPS if outer else most_steps)
-        outer_grid = Grid(levels[i][inner:], scatter[i, 1], seed, later, most_steps)
-        subjects = Subjects(pack, starts, first, stop - first, outer, inner_grid, outer_grid, view(modes, first))
-        call(
-            calls.task, (subjects, Job(channels, coefficients, numbers, points, view(space, 0), view(out, out_rows[i])))
+        inner_grid = Grid(
+            levels[i], scatter[i, 0], seed, later, MOST_STEPS if outer else most_steps, value_only and not outer
         )
+        outer_grid = Grid(levels[i][inner:], scatter[i, 1], seed, later, most_steps, False)
+        subjects = Subjects(pack, starts, first, stop - first, outer, inner_grid, outer_grid, view(modes, first))
+        own = shifted(view(out, out_rows[i]), 0, turn)
+        call(calls.task, (subjects, Job(channels, coefficients, numbers, points, view(space, 0), own)))
 
 
 _TABLES, _INTEGERS, _ROWS = types.float64[:, :, ::1], types.int64[::1], types.int64[:, ::1]
 _SUBJECTS = types.UniTuple(_TABLES, 2), types.UniTuple(_ROWS, 2), _ROWS, _INTEGERS, _TABLES
-_MODEL = _INTEGERS, CALLS, WRAPPER, _ROWS, types.float64[::1]
-_RULE = _ROWS, _ROWS, types.boolean[::1], _TABLES, types.boolean, types.int64
+_MODEL = _INTEGERS, CALLS, WRAPPER, _ROWS, types.float64[:, ::1]
+_RULE = _ROWS, _ROWS, types.boolean[::1], _TABLES, types.boolean, types.int64, types.boolean
 SIGNATURE = types.void(_INTEGERS, _TABLES, _TABLES, *_SUBJECTS, *_MODEL, *_RULE, _ROWS, *[_TABLES, _INTEGERS] * 2)

@@ -14,7 +14,7 @@ from twopart.engine.columns import STRIDE
 from twopart.engine.simd.compiling import address, inline
 from twopart.engine.simd.lanes import Lanes, any_of, at_least, at_most, splat, where
 from twopart.engine.simd.special import LOG_ROOT_TWO_PI, exp, log
-from twopart.engine.simd.tables import Table, call, integers_type, shifted, table_type
+from twopart.engine.simd.tables import Table, call, integers_type, scratch, shifted, table_type
 
 _LARGEST_LOG_SCALE = 200.0
 
@@ -28,7 +28,7 @@ class Cells(NamedTuple):
 class Wrapper(NamedTuple):
     """What stands between the amounts' predictors and their family: `engine.inertia` or `engine.coupling`.
 
-    These are addresses of functions, or 0. Those two modules say what each does.
+    These are addresses of functions, or 0. Those modules and `engine.mixing` say what each does.
     """
 
     prepare: int = 0
@@ -42,6 +42,10 @@ class Wrapper(NamedTuple):
     set_pulls: int = 0
     average: int = 0
     second: int = 0
+    mix: int = 0
+    mixed_touch: int = 0
+    mixed_second: int = 0
+    mixed_integral: int = 0
 
 
 class Calls(NamedTuple):
@@ -77,13 +81,14 @@ class Pack(NamedTuple):
     closed_form: bool  # the working model stands in for the family, and the amount's effects need no nodes
     calls: Calls
     wrapper: Wrapper
+    all_unseen: bool  # every zero that may be an amount is taken for one
 
 
 _CELLS = types.NamedTuple([types.int64, table_type, table_type], Cells)
 CALLS = types.NamedUniTuple(types.int64, len(Calls._fields), Calls)
 WRAPPER = types.NamedUniTuple(types.int64, len(Wrapper._fields), Wrapper)
 PACK = types.NamedTuple(
-    [_CELLS, _CELLS, table_type, *[types.int64] * 11, integers_type, types.boolean, CALLS, WRAPPER], Pack
+    [_CELLS, _CELLS, table_type, *[types.int64] * 11, integers_type, types.boolean, CALLS, WRAPPER, types.boolean], Pack
 )
 # Each side is one density: the link's, then the family's.
 SIDES = 2
@@ -134,6 +139,20 @@ def has_inertia(pack: Pack) -> bool:
 
 
 @inline
+def is_mixed(pack: Pack, cell: int) -> bool:
+    """In some lane this cell of the amounts holds zeros, whose chance the occurrence's effects move."""
+    return pack.wrapper.mix != 0 and any_of(pack.amount.data[cell, pack.wrapping + col.HIDDEN] > 0.0)
+
+
+@inline
+def has_mixed(pack: Pack) -> bool:
+    found = False
+    for cell in range(pack.amount.size):
+        found = found or is_mixed(pack, cell)
+    return found
+
+
+@inline
 def apply_links(pack: Pack) -> None:
     for response in range(pack.responses):
         size, data, work = run_of(pack, 0, response)
@@ -159,7 +178,9 @@ def slope_column(pack: Pack, side: int) -> int:
 @inline
 def reach(pack: Pack, side: int, which: int) -> int:
     """How many of the inner u move one of a side's predictors."""
-    return pack.effects if not side else pack.amount_stop if which == col.LOCATION else pack.scale_stop
+    if not side or (which == col.THIRD and pack.wrapper.mix):
+        return pack.effects
+    return pack.amount_stop if which == col.LOCATION else pack.scale_stop
 
 
 @inline
@@ -237,12 +258,22 @@ def amount_log_density(pack: Pack, u: Table) -> Lanes:
 
 
 @inline
-def occurrence_log_density(pack: Pack, u: Table) -> Lanes:
+def link_log_density(pack: Pack, u: Table) -> Lanes:
     size, _, work = pack.occurrence
     for cell in range(size):
         work[cell, col.LOCATION] = predictor(pack.occurrence, cell, col.LOCATION, u, pack.effects)
     apply_links(pack)
     return total_value(pack.occurrence)
+
+
+@inline
+def occurrence_log_density(pack: Pack, u: Table) -> Lanes:
+    """With that of the zeros that an amount may explain, for which `amount_log_density` comes first."""
+    zeros = scratch(1, 1)
+    zeros[0] = 0.0
+    if pack.wrapper.mix:
+        call(pack.wrapper.mix, (pack, u, zeros))
+    return link_log_density(pack, u) + zeros[0]
 
 
 @inline

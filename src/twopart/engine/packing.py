@@ -39,8 +39,11 @@ class Packing:
 
         # The last keys only break ties, so that neither the order of rows nor the ids decide a subject's place.
         wave_counts = np.bincount(wave_subjects)
-        capped = np.bincount(wave_subjects[sides[1].subject], sides[1].censored, subjects) > 0
-        keys = [wave_counts, capped, *(np.bincount(wave_subjects, size) for size in sizes[::-1])]
+        # The more of a subject's amounts are unseen, the more points it needs.
+        unseen = sides[1].data[:, col.COUNT] * (sides[1].censored | (sides[1].hidden > 0))
+        unseen = np.bincount(wave_subjects[sides[1].subject], unseen, subjects)
+        quarters = np.ceil(4 * unseen / np.maximum(total(sides[1], col.COUNT), 1))
+        keys = [wave_counts, quarters, *(np.bincount(wave_subjects, size) for size in sizes[::-1])]
         keys += [total(sides[0], col.NO), total(sides[1], col.COUNT), total(sides[1], col.CENTRE).astype(np.float32)]
         digests = np.sum([_digests(side, waves) for side in sides], axis=0)
         keys += [np.bincount(wave_subjects, digests).astype(np.float32), *([] if weights is None else [weights])]

@@ -22,7 +22,7 @@ from twopart.engine.second_derivatives import TAIL_SECOND, tail_second
 from twopart.engine.simd import tables
 from twopart.engine.simd.compiling import address, compiled
 from twopart.engine.simd.lanes import WIDTH
-from twopart.engine.tasks import information, scores, weighing
+from twopart.engine.tasks import information, scores, values, weighing
 from twopart.engine.tasks.job import TASK
 from twopart.engine.tasks.weighing import CHOSEN, SUMMARIES
 from twopart.runtime import threads
@@ -64,9 +64,11 @@ class Packs:
         self._inputs = col.INPUTS if inertia else predictors
         counts = predictors, moved, self._inputs, self._wrapping, sides[1].tails, len(responses)
         self._model = np.array([stops.effects - stops.inner, scale_effects, *stops[:3], *counts])
+        self._mixed = bool(sides[1].hidden.any())
         self._runs: dict[bool, np.ndarray] = {}
         self._channels = tuple(side.channels for side in sides)
         self._most_cells, self._all_packs = int(packing.sizes.sum(axis=0).max()), np.arange(self.count)
+        self._most_waves = int(np.diff(packing.first_waves).max())
         # By each subject's place among the others. Subjects with the same rows then do not share one error.
         self._seeds = np.arange(1.0, self.count * WIDTH + 1).reshape(-1, 1, WIDTH)
 
@@ -80,6 +82,13 @@ class Packs:
         modes = self._run(scores.scores, packs, rule.costs[packs].sum(), parameters, rule, job)
         out[-1, :, self.subjects - (self.count - 1) * WIDTH :] = 0
         return out, modes
+
+    def values(self, parameters: np.ndarray, rule: Rule) -> np.ndarray:
+        """(subjects, sets): their log-likelihoods at each row of `parameters`."""
+        out, everyone = tables.zeros(self.count, len(parameters)), self._all_packs
+        job, space = (_NO_NUMBERS, _NOTHING, everyone, out, everyone), (self._most_waves, self._stops.effects + 1)
+        self._run(values.values, everyone, len(parameters) * rule.costs.sum(), parameters, rule, job, space)
+        return self.packing.by_subject(out)
 
     def information(
         self, parameters: np.ndarray, rule: Rule, roles: np.ndarray, packs: np.ndarray | None = None
@@ -147,7 +156,7 @@ class Packs:
     def _wrapper(self) -> Wrapper:
         if self._inertia:
             return inertia.addresses(*self._inertia)
-        return coupling.addresses() if self._wrapping else Wrapper()
+        return coupling.addresses(self._mixed) if self._wrapping else Wrapper()
 
     def _runs_for(self, second: bool) -> np.ndarray:
         """A row for each pack; see `Pack.runs`."""
@@ -177,7 +186,7 @@ class Packs:
             self._addresses(task, rule),
             self._wrapper,
             self._runs_for(task is information.information),
-            parameters,
+            np.atleast_2d(parameters),
             rule.levels,
             rule.scatter,
             rule.closed_form,
@@ -194,6 +203,7 @@ class Packs:
                 *how,
                 rule.later,
                 rule.most_steps,
+                task is values.values,
                 *job,
             )
 

@@ -219,6 +219,11 @@ class Chains(Estimate):
         return "" if self.stretch is None else "robust errors"
 
     @property
+    def by_nuts(self) -> bool:
+        """Or else by independent proposals, whose steps have no length."""
+        return bool(self.statistics["step_size"].any())
+
+    @property
     def pooled(self) -> np.ndarray:
         return self.draws.reshape(-1, self.draws.shape[-1])
 

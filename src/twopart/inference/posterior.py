@@ -66,10 +66,10 @@ def diagnostics(estimate: Chains) -> list[tuple[str, str]]:
     """Labelled sentences about the run."""
     chains, draws, _ = estimate.draws.shape
     mixing, bound = measure_mixing(estimate.draws), minimum_ess(estimate.parameter_count)
-    least = np.nanmin(mixing.ess_bulk)
+    least, how = np.nanmin(mixing.ess_bulk), "NUTS" if estimate.by_nuts else "Metropolis–Hastings"
     verdict = "met" if least >= bound else 'not met; min_ess="paper" runs until it is'
     return [
-        ("Draws", f"{chains} × {draws:,} by NUTS, after {estimate.warmup:,} of warm-up in each; seed {estimate.seed}"),
+        ("Draws", f"{chains} × {draws:,} by {how}, after {estimate.warmup:,} of warm-up in each; seed {estimate.seed}"),
         ("Divergences", f"{estimate.statistics['diverging'].sum():,.0f}"),
         ("Largest R-hat", f"{np.nanmax(mixing.r_hat):.3f}"),
         ("Least ESS", f"{least:,.0f} (bulk), {np.nanmin(mixing.ess_tail):,.0f} (tail)"),

@@ -122,10 +122,10 @@ class Covariance:
         self, log_sds: np.ndarray, partials: np.ndarray
     ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
         """A root; and the function that takes gradients by it to gradients by the two arguments, side by side."""
-        z = np.zeros((self.size, self.size))
-        z[self.pairs] = partials
+        z = np.zeros((*log_sds.shape[:-1], self.size, self.size))
+        z[..., self.pairs[0], self.pairs[1]] = partials
         partial, rest = np.tanh(z), 1 / np.cosh(z)
-        lengths = np.exp(log_sds)[:, None] * np.cumprod(rest, axis=1) / rest
+        lengths = np.exp(log_sds)[..., None] * np.cumprod(rest, axis=-1) / rest
         root = (partial + np.eye(self.size)) * lengths
 
         def pull(by_root: np.ndarray) -> np.ndarray:

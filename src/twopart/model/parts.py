@@ -106,7 +106,7 @@ def declare_parts(given: Arguments, y: str, random: bool, timing: Timing | None)
     occurrence = Part(
         name="occurrence",
         of_amounts=False,
-        depth=0 if given.is_coupled else 2,
+        depth=0 if given.marginal else 2,
         meaning=f"{link.name} of P({_occurs(given, y)})",
         ratio_name=link.ratio_name,
         large_effect=2.5 * logits,

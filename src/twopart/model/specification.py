@@ -121,8 +121,8 @@ class Specification:
     @property
     def many_effects(self) -> bool:
         """Too many for a product of rules, which reaches one fewer if amounts are evaluated at every point."""
-        coupled = any(own.arguments.is_coupled for own in self.responses.values())
-        return len(self.effects) + coupled > FEW_EFFECTS
+        marginal = any(own.arguments.marginal for own in self.responses.values())
+        return len(self.effects) + marginal > FEW_EFFECTS
 
     def holding(self, design: str) -> Specification:
         """That of the response that a design belongs to."""

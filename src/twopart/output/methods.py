@@ -137,13 +137,14 @@ def _maximum(estimate: Maximum, level: float) -> list[str]:
 def _sampling(estimate: Chains, level: float) -> list[str]:
     (chains, draws, _), mixing = estimate.draws.shape, measure_mixing(estimate.draws)
     widened = bool(np.isfinite(robust_intervals(estimate, level)["robust_low"]).any())
+    sampler = "the No-U-Turn sampler" if estimate.by_nuts else "a Metropolis–Hastings independence sampler"
     divergences = counted(int(estimate.statistics["diverging"].sum()), "divergent transition")
     return [
-        f"The posterior was sampled by the No-U-Turn sampler{_integration(estimate.spec)}, in "
+        f"The posterior was sampled by {sampler}{_integration(estimate.spec)}, in "
         f"{counted(chains, 'chain')} of {draws:,} draws after {estimate.warmup:,} of warm-up (seed {estimate.seed}), "
         "under the priors listed with the estimates.",
         f"The largest R-hat was {np.nanmax(mixing.r_hat):.3f} and the least bulk effective sample size "
-        f"{np.nanmin(mixing.ess_bulk):,.0f}, with {divergences}.",
+        f"{np.nanmin(mixing.ess_bulk):,.0f}{f', with {divergences}' * estimate.by_nuts}.",
         f"We report posterior means and {exact_percent(level)} highest-density intervals.",
         *[f"The draws were stretched by a sandwich, to allow for {estimate.stretched_for}."]
         * bool(estimate.stretched_for),

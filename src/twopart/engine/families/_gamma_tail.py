@@ -10,27 +10,13 @@ from twopart.engine import columns as col
 from twopart.engine.families import _log_gamma
 from twopart.engine.families.base import set_tail
 from twopart.engine.simd.compiling import inline
-from twopart.engine.simd.lanes import Lanes, any_of, at_least, at_most, magnitude, splat, sqrt, where
+from twopart.engine.simd.lanes import Lanes, any_of, at_least, at_most, magnitude, sqrt, where
 from twopart.engine.simd.special import exp, log, log_gamma_peak
 from twopart.engine.simd.tables import Table, shifted
 
 # Below the first, an upper tail is lost to rounding. Above the second, the series is long.
 _LEAST_LOG_SHAPE, _MOST_LOG_SHAPE = np.log(1e-5), np.log(400.0)
-_TOLERANCE, _FAR = 1e-12, 300.0
-
-
-@inline
-def _below(shape: Lanes, x: Lanes) -> tuple[Lanes, Lanes]:
-    term = total = 1.0 / shape
-    power, by_shape, n = splat(-1.0), -term, 0.0
-    while any_of(term > _TOLERANCE * total):
-        n += 1.0
-        reciprocal = 1.0 / (shape + n)
-        term *= x * reciprocal
-        power += n * reciprocal
-        total += term
-        by_shape += term * power
-    return total, by_shape
+_FAR = 300.0
 
 
 @inline
@@ -39,7 +25,7 @@ def _above(shape: Lanes, x: Lanes) -> tuple[Lanes, Lanes]:
     excess, n = x - shape, 0.0
     ratio = term = total = 1.0 / (excess + 1.0)
     ratio_slope = term_slope = by_shape = -excess * ratio * ratio
-    while any_of(magnitude(term) + magnitude(term_slope) > _TOLERANCE * total):
+    while any_of(magnitude(term) + magnitude(term_slope) > _log_gamma.SERIES_TOLERANCE * total):
         n += 1.0
         carried = n * (shape - n) * ratio
         carried_slope = n * (shape * ratio + (shape - n) * ratio_slope)
@@ -68,7 +54,7 @@ def tail(size: int, data: Table, work: Table) -> None:
         drop = x - shape - shape * t
         # Each lane takes the expansion that is quick for it, and gives the other one an easy case.
         far = x > shape + 2.0 * sqrt(shape) + 4.0
-        mass, by_shape = _below(shape, where(far, 0.0, x))
+        mass, by_shape = _log_gamma.lower_series(shape, where(far, 0.0, x))
         if any_of(far):
             above, its_slope = _above(shape, where(far, x, 1e30))
             mass, by_shape = where(far, above, mass), where(far, its_slope, by_shape)

@@ -24,6 +24,7 @@ _VARIATIONS = np.array([0.16, 0.65, 1.4, 3.3, 5.5, 10.0, 14.0, np.inf])
 _STARTS = np.concatenate([[0], np.cumsum(_SIZES)])
 _NODES, _WEIGHTS = np.concatenate([np.polynomial.legendre.leggauss(size) for size in _SIZES], axis=1)
 _NEGLIGIBLE_DROP = 20.0
+SERIES_TOLERANCE = 1e-12
 # Beyond this, amounts agree to six digits and the drop is lost to rounding.
 _LARGEST_LOG_PRECISION = 26.0
 # Below this bend the left tail falls about as fast as a normal's, or faster.
@@ -83,23 +84,30 @@ def density(size: int, data: Table, work: Table, bent: bool) -> None:
 
 
 @inline
+def lower_series(shape: Lanes, x: Lanes) -> tuple[Lanes, Lanes]:
+    """The lower incomplete gamma function over xᵃe⁻ˣ; and its derivative by log a, as x moves in proportion."""
+    term = total = 1.0 / shape
+    power, by_shape, n = splat(-1.0), -term, 0.0
+    while any_of(term > SERIES_TOLERANCE * total):
+        n += 1.0
+        reciprocal = 1.0 / (shape + n)
+        term *= x * reciprocal
+        power += n * reciprocal
+        total += term
+        by_shape += term * power
+    return total, by_shape
+
+
+@inline
 def _left_tail(end: Lanes, precision: Lanes, bend: Lanes, least_drop: Lanes, bent: bool) -> _Integrals:
     """Up to `end`, by the incomplete gamma function's series. With k = p / c², it is quick for k eᶜᵗ ≤ 1 + k/2."""
     shape, ratio = precision / (bend * bend), exp(bend * end)
-    term = series = harmonic = 1.0 / shape
-    by_shape, by_ratio, n = -term * harmonic, splat(0.0), 0.0
-    while any_of(term > 1e-11 * series):
-        n += 1.0
-        reciprocal = 1.0 / (shape + n)
-        term *= shape * ratio * reciprocal
-        harmonic += reciprocal
-        series += term
-        by_ratio += n * term
-        by_shape += term * (n / shape - harmonic)
+    series, by_shape = lower_series(shape, shape * ratio)
+    by_ratio = 1.0 + shape * (ratio - 1.0) * series
     drop, _, by_bend = _drop(end, precision, bend, bent)
     height = exp(least_drop - drop) / bend
-    bending = series * (by_bend + 1.0 / bend) + 2.0 * shape * by_shape / bend - end * by_ratio
-    return height * series, -height * bend, height * (series * drop - shape * by_shape), height * bending
+    bending = series * (by_bend + 1.0 / bend) + 2.0 * by_shape / bend - end * by_ratio
+    return height * series, -height * bend, height * (series * drop - by_shape), height * bending
 
 
 @inline

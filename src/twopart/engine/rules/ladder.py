@@ -2,8 +2,14 @@
 
 import numpy as np
 
+from twopart.engine.simd.compiling import inline
+from twopart.engine.simd.lanes import Lanes, any_of
+
 _GAUSS_HERMITE_SIZES = (1, 3, 4, 5, 7, 9, 11, 14, 18, 23)
 _TRAPEZOID_SIZES = (31, 43, 61, 87, 125, 181, 261, 381)
+# Relative to the mean weight of the outer nodes. Otherwise, the more of them, the coarser every inner rule.
+_FULL_RULE_LOG_WEIGHT = -1.5
+_LOG_ERROR_PER_LEVEL = 1.4
 
 
 def _gauss_hermite(size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -31,3 +37,12 @@ NODES, LOG_WEIGHTS = np.concatenate(
     [*map(_gauss_hermite, _GAUSS_HERMITE_SIZES), *map(_stretched_trapezoid, _TRAPEZOID_SIZES)], axis=1
 )
 LOG_WEIGHTS -= 0.5 * np.log(2 * np.pi)
+
+
+@inline
+def levels_to_drop(log_weight: Lanes) -> int:
+    """Outer nodes of little weight need few inner ones."""
+    drop = 0
+    while drop < TOP_LEVEL and not any_of(log_weight > _FULL_RULE_LOG_WEIGHT - _LOG_ERROR_PER_LEVEL * drop):
+        drop += 1
+    return drop

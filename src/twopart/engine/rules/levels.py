@@ -85,7 +85,8 @@ def integrate_waves(subjects: Subjects, outer_u: Table, outer_point: int) -> Lan
     calls, inner, total = subjects.pack.calls, subjects.pack.effects, splat(0.0)
     for wave in range(subjects.waves):
         pack, found = wave_pack(subjects, wave, outer_u), shifted(subjects.modes, wave, inner + subjects.outer)
-        rescale(pack, inner, 0, 0, False, splat(0.0))
+        if not subjects.inner_grid.value_only:
+            rescale(pack, inner, 0, 0, False, splat(0.0))
         integral = calls.scattered if subjects.inner_grid.scatter else calls.nested
         call(integral, (pack, wave_grid(subjects, wave, outer_point), shifted(subjects.modes, wave, 0), found))
         total += found[0]

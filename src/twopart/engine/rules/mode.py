@@ -25,8 +25,7 @@ _LONGEST_CROSS_SLOPE_IN_SDS = 4.0
 
 
 @inline
-def _expand_occurrence(pack: Pack, u: Table, local: Table) -> Lanes:
-    value = occurrence_log_density(pack, u)
+def _expand_occurrence(pack: Pack, local: Table) -> None:
     work = pack.occurrence.work
     for cell in range(pack.occurrence.size):
         slope, curvature = work[cell, col.DERIVATIVE], -work[cell, col.SECOND]
@@ -35,13 +34,12 @@ def _expand_occurrence(pack: Pack, u: Table, local: Table) -> Lanes:
         work[cell, col.TOUCH_SLOPE] = slope
         work[cell, col.TOUCH_CURVATURE] = work[cell, col.STIFFNESS] = curvature
         gaussian.observe(local, pack.effects, work, cell, col.ON_U, slope, curvature)
-    return value
+    if pack.wrapper.mix:
+        call(pack.wrapper.mixed_touch, (pack, local))
 
 
 @inline
-def _expand_amount(pack: Pack, u: Table, local: Table) -> Lanes:
-    set_scale(pack, u)
-    value = amount_log_density(pack, u)
+def _expand_amount(pack: Pack, local: Table) -> None:
     if pack.wrapping:
         call(pack.wrapper.touch, (pack, local))
     (_, data, work), on_u = pack.amount, col.NET_ON_U if pack.wrapping else col.ON_U
@@ -63,7 +61,6 @@ def _expand_amount(pack: Pack, u: Table, local: Table) -> Lanes:
             for row in range(pack.amount_stop):
                 term = cross * work[cell, on_u + STRIDE * row]
                 local[max(row, column), min(row, column)] += term * (2.0 if row == column else 1.0)
-    return value
 
 
 @inline
@@ -104,13 +101,16 @@ def search_mode(pack: Pack, u: Table, most_steps: int, posterior: Table, site: T
     start_search(search, pack.effects)
     for attempt in range(most_steps):
         gaussian.set_standard(posterior, pack.effects)
-        height = _expand_occurrence(pack, u, posterior)
+        set_scale(pack, u)
+        height = amount_log_density(pack, u)
+        height += occurrence_log_density(pack, u)
+        _expand_occurrence(pack, posterior)
         for k in range(pack.effects):
             posterior[k, LINEAR] -= u[k]
             height -= 0.5 * u[k] * u[k]
         gaussian.eliminate(posterior, pack.amount_stop, pack.effects)
         gaussian.copy(posterior, site, pack.amount_stop)
-        height += _expand_amount(pack, u, posterior)
+        _expand_amount(pack, posterior)
         height += gaussian.eliminate(posterior, pack.scale_stop, pack.amount_stop)
         _expand_scale(pack, posterior)
         gaussian.eliminate(posterior, 0, pack.scale_stop)

@@ -12,6 +12,7 @@ from twopart.engine.pack import (
     add_score,
     amount_log_density,
     apply_links,
+    has_mixed,
     predictor,
     set_scale,
     slope_column,
@@ -19,44 +20,37 @@ from twopart.engine.pack import (
 )
 from twopart.engine.rules import gaussian
 from twopart.engine.rules.gaussian import COLUMNS
-from twopart.engine.rules.ladder import TOP_LEVEL
+from twopart.engine.rules.ladder import TOP_LEVEL, levels_to_drop
 from twopart.engine.rules.mode import condition_on_scale, find_mode
 from twopart.engine.rules.points import Grid, normalise
 from twopart.engine.simd.compiling import inline
-from twopart.engine.simd.lanes import Lanes, any_of, at_least, at_most, splat, sqrt, where
+from twopart.engine.simd.lanes import Lanes, at_least, at_most, splat, sqrt, where
 from twopart.engine.simd.special import exp, log
 from twopart.engine.simd.tables import Table, call, scratch
 from twopart.limits import MAX_EFFECTS
 
 _TINY = 1e-300
 _FIRST_MOMENT = MAX_EFFECTS
-# Relative to the mean weight of the outer nodes. Otherwise, the more of them, the coarser every inner rule.
-_FULL_RULE_LOG_WEIGHT = -1.5
-_LOG_ERROR_PER_LEVEL = 1.4
 
 
 @inline
 def _levels_to_drop(pack: Pack, log_weight: Lanes, tangent: Lanes) -> int:
-    """Outer nodes of little weight need few inner ones. Links are log-concave, so their tangent bounds that weight."""
+    """Links are log-concave, so their tangent bounds an outer node's weight."""
     work = pack.occurrence.work
     for k in range(pack.effects - pack.amount_stop):
         slope = splat(0.0)
         for cell in range(pack.occurrence.size):
             slope += work[cell, col.TOUCH_SLOPE] * work[cell, col.ALONG + STRIDE * k]
         tangent += 0.5 * slope * slope
-    bound = log_weight + at_most(tangent, 0.0)
-    drop = 0
-    while drop < TOP_LEVEL and not any_of(bound > _FULL_RULE_LOG_WEIGHT - _LOG_ERROR_PER_LEVEL * drop):
-        drop += 1
-    return drop
+    return levels_to_drop(log_weight + at_most(tangent, 0.0))
 
 
 @inline
 def _integrate_occurrence(
-    pack: Pack, levels: np.ndarray, u: Table, directions: Table, log_weight: Lanes, log_nodes: float, moments: Table
+    pack: Pack, grid: Grid, u: Table, directions: Table, log_weight: Lanes, log_nodes: float, moments: Table
 ) -> Lanes:
     """The mass under u + directions · t for standard normal t, and t's first two moments times that mass."""
-    size, _, work = pack.occurrence
+    (size, _, work), levels = pack.occurrence, grid.levels
     dimensions = pack.effects - pack.amount_stop
     local, t = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, 1)
     gaussian.set_standard(local, dimensions)
@@ -91,6 +85,8 @@ def _integrate_occurrence(
         apply_links(pack)
         weight = exp(log_weight + log_node + total_value(pack.occurrence))
         mass += weight
+        if grid.value_only:
+            continue
         for cell in range(size):
             slope = weight * work[cell, col.DERIVATIVE]
             work[cell, col.BASE_GRADIENT] += slope
@@ -101,7 +97,7 @@ def _integrate_occurrence(
             for other in range(dimensions):
                 moments[k, other] += weight * t[k] * t[other]
 
-    for cell in range(size):
+    for cell in range(0 if grid.value_only else size):
         work[cell, col.FIXED_GRADIENT] += work[cell, col.BASE_GRADIENT]
         for row in range(pack.amount_stop):
             work[cell, col.ON_U_GRADIENT + STRIDE * row] += work[cell, col.BASE_GRADIENT] * u[row]
@@ -193,7 +189,9 @@ def integrate_nested(pack: Pack, grid: Grid, mode: Table, found: Table) -> None:
     root, directions = scratch(MAX_EFFECTS, MAX_EFFECTS), scratch(MAX_EFFECTS, MAX_EFFECTS)
     u = scratch(MAX_EFFECTS, 1)
     height = find_mode(pack, mode, grid.most_steps, posterior, site)
+    mixed = has_mixed(pack)
     for row in range(pack.effects):
+        u[row] = 0.0
         for k in range(pack.effects - pack.amount_stop):
             directions[row, k] = 1.0 if row == pack.amount_stop + k else 0.0
 
@@ -210,11 +208,18 @@ def integrate_nested(pack: Pack, grid: Grid, mode: Table, found: Table) -> None:
                 local, pack.scale_stop, pack.amount_stop, levels, 0, unneeded, node, u
             )
             log_weight += amount_log_density(pack, u)
-            mass = _integrate_occurrence(pack, levels, u, directions, log_weight, log_nodes, moments)
+            if mixed:
+                moments[0], moments[1] = log_weight, log_nodes
+                call(pack.wrapper.mixed_integral, (pack, grid, posterior, u, moments))
+                mass = moments[0]
+            else:
+                mass = _integrate_occurrence(pack, grid, u, directions, log_weight, log_nodes, moments)
+            total += mass
+            if grid.value_only:
+                continue
             if pack.closed_form:
                 _average_amount_score(pack, u, root, directions, moments, mass)
             add_score(pack, 1, u, mass)
-            total += mass
     for k in range(pack.scale_stop):
         height += log(posterior[k, k])
-    found[0] = normalise(pack, height, total)
+    found[0] = normalise(pack, grid, height, total)

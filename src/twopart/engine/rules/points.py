@@ -18,13 +18,17 @@ from twopart.engine.pack import (
     amount_log_density,
     cells_of,
     has_inertia,
+    has_mixed,
+    is_mixed,
     occurrence_log_density,
     predictor_count,
+    reach,
     set_scale,
 )
 from twopart.engine.rules import gaussian, sobol
 from twopart.engine.rules.ladder import LOG_WEIGHTS, NODES, SIZES, STARTS
 from twopart.engine.rules.mode import condition_on_scale, find_mode
+from twopart.engine.rules.newton import MOST_STEPS
 from twopart.engine.rules.sobol import DIRECTIONS, FEWEST_BITS
 from twopart.engine.simd.compiling import inline
 from twopart.engine.simd.lanes import (
@@ -57,10 +61,11 @@ class Grid(NamedTuple):
     seed: Lanes  # of their shifts
     later: bool  # they are not the first so many of their sequence, but the next
     most_steps: int  # of the search for a mode
+    value_only: bool  # the cells' gradients are not wanted
 
 
 GRID = types.NamedTuple(
-    [types.int64[::1], types.int64, lanes_type, types.boolean, types.int64],
+    [types.int64[::1], types.int64, lanes_type, types.boolean, types.int64, types.boolean],
     Grid,
 )
 INTEGRAL = types.void(PACK, GRID, table_type, table_type)
@@ -177,7 +182,7 @@ def evaluate(pack: Pack, placing: Placing, point: Table, changed: int, u: Table)
 
 
 @inline
-def fit_points(pack: Pack, grid: Grid, placing: Placing, point: Table, u: Table) -> None:
+def _fit_points(pack: Pack, grid: Grid, placing: Placing, point: Table, u: Table) -> None:
     """`start_points`; and bend scattered ones to the posterior's skew, which a probe on either side shows."""
     start_points(grid, pack.effects, point)
     if not grid.scatter:
@@ -194,7 +199,8 @@ def fit_points(pack: Pack, grid: Grid, placing: Placing, point: Table, u: Table)
             skew, excess = skew + side * spread / _PROBE, excess + 0.5 * (spread - 1.0)
         tail = at_most(at_least(magnitude(skew), excess) * (1 / _SKEW_FOR_LONG_TAILS), 1.0)
         # Where amounts can explain the zeros, the likelihood levels off as the chance of occurring nears 1.
-        for far in range(2 if pack.wrapping and not has_inertia(pack) and k < pack.scale_stop else 0):
+        coupled = pack.wrapping > 0 and not has_inertia(pack) and k < reach(pack, 1, col.THIRD)
+        for far in range(2 if coupled else 0):
             side = 2.0 * far - 1.0
             point[k] = side * _FAR_PROBE
             drop = centre - evaluate(pack, placing, point, k, u)
@@ -202,6 +208,39 @@ def fit_points(pack: Pack, grid: Grid, placing: Placing, point: Table, u: Table)
             skew, tail = skew + side * shelf * _LARGEST_SKEW, at_least(tail, shelf * _LONGEST_TAIL)
         point[k], point[_SPREAD, k], point[_TAIL, k] = 0.0, 1.0 + excess, tail
         point[_SKEW, k] = at_most(at_least(skew, -_LARGEST_SKEW), _LARGEST_SKEW)
+
+
+@inline
+def peak_count(pack: Pack, grid: Grid) -> int:
+    """Zeros that amounts may explain can give a posterior a second peak, where they all are amounts.
+
+    A product's refinement reaches it, but scattered points would hardly ever. So it gets its own, and each point
+    counts by its `peak_share`.
+    """
+    return 2 if grid.scatter and has_mixed(pack) else 1
+
+
+@inline
+def start_peak(
+    pack: Pack, grid: Grid, mode: Table, peak: int, placing: Placing, point: Table, u: Table
+) -> tuple[Lanes, Lanes]:
+    """As `start_placing`, with the points made ready."""
+    own = Pack(*pack[:-1], peak > 0)
+    for k in range(pack.effects):
+        u[k] = mode[k]
+    found = start_placing(own, u if peak else mode, MOST_STEPS if peak else grid.most_steps, placing)
+    _fit_points(own, grid, placing, point, u)
+    return found
+
+
+@inline
+def peak_share(pack: Pack, peak: int) -> Lanes:
+    """At the point just evaluated: for the second of two peaks, the chance that every zero is an amount."""
+    (size, data, work), total = pack.amount, splat(0.0)
+    for cell in range(size):
+        if is_mixed(pack, cell):
+            total += data[cell, pack.wrapping + col.HIDDEN] * log(work[cell, col.UNSEEN_SHARE])
+    return exp(total) if peak else at_least(1.0 - exp(total), 0.0)
 
 
 @inline
@@ -230,7 +269,8 @@ def log_mass(height: Lanes, mass: Lanes) -> Lanes:
 
 
 @inline
-def normalise(pack: Pack, height: Lanes, mass: Lanes) -> Lanes:
+def normalise(pack: Pack, grid: Grid, height: Lanes, mass: Lanes) -> Lanes:
     """Make the cells' sums into means, and return the log-likelihood."""
-    rescale(pack, pack.effects, 0, 0, False, 1.0 / mass)
+    if not grid.value_only:
+        rescale(pack, pack.effects, 0, 0, False, 1.0 / mass)
     return log_mass(height, mass)

@@ -69,6 +69,13 @@ class Rules:
         self.stops, self._leading, self._cell_cost = stops, leading, 6 if rounded else 2
         self.many_effects = many_effects
         self._sizes, self._waves = packing.sizes + np.diff(packing.first_waves), int(packing.first_waves[-1])
+        # A mixed cell is also evaluated at each of the occurrence's nodes.
+        zeros = np.bincount(amounts.subject, amounts.hidden > 0, len(packing.wave_pack))
+        by_row = np.zeros(self._waves)
+        np.maximum.at(by_row, packing.wave_row, zeros)
+        mixed = np.add.reduceat(by_row, packing.first_waves[:-1]).astype(int)
+        self._sizes[0] += 2 * mixed
+        self._peaks = 1 + (mixed > 0)
         uncapped = np.bincount(packing.wave_pack[amounts.subject], amounts.censored, packing.packs) == 0
         self.exact_in_closed_form = (packing.sizes[1] == 0) | (uncapped & (not rounded and normal))
         # Fine steps hardly differ from the working model, which then serves as the lowest level.
@@ -85,7 +92,7 @@ class Rules:
         nodes, (links, amounts) = SIZES[levels].astype(float), self._sizes
         amounts = (amounts + 1) * self._cell_cost
         nested = (nodes[:, :amount_stop].prod(axis=1) + 6) * amounts + nodes[:, :inner].prod(axis=1) * links
-        scattered = (2.0 ** scatter[:, 0] + _POINTS_FOR_A_MODE) * (amounts + links) * (1 + effects / 20)
+        scattered = (2.0 ** scatter[:, 0] + _POINTS_FOR_A_MODE) * (amounts + links) * (1 + effects / 20) * self._peaks
         outer = np.where(scatter[:, 1], 2.0 ** scatter[:, 1], nodes[:, inner:].prod(axis=1))
         costs = np.where(scatter[:, 0], scattered, nested) * outer
         return Rule(levels, scatter, modes, closed_form | self.exact_in_closed_form, costs)

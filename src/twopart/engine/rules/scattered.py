@@ -28,12 +28,13 @@ from twopart.engine.rules.points import (
     Grid,
     Placing,
     evaluate,
-    fit_points,
     normal_mass,
     normalise,
+    peak_count,
+    peak_share,
     point_count,
     standard_point,
-    start_placing,
+    start_peak,
 )
 from twopart.engine.simd.compiling import inline
 from twopart.engine.simd.lanes import Lanes, splat, where
@@ -55,7 +56,9 @@ def add_misses(misses: Table, size: int, slope: Table, u: Table, weight: Lanes) 
 @inline
 def pulled_count(pack: Pack, side: int, which: int) -> int:
     """How many of the inner u have a PULL on one of a side's predictors."""
-    return pack.amount_stop if side and pack.wrapping else reach(pack, side, which) * (which < pack.moved)
+    if side and pack.wrapping:
+        return max(pack.amount_stop, reach(pack, side, col.THIRD))
+    return reach(pack, side, which) * (which < pack.moved)
 
 
 @inline
@@ -140,16 +143,14 @@ def _set_slope(pack: Pack, u: Table, slope: Table) -> None:
     for k in range(pack.effects):
         slope[k] = -u[k]
     for effect in range(pack.effects):
-        side = int(effect < pack.amount_effects)
-        which = col.LOCATION if effect >= pack.scale_stop else col.SCALE if effect < pack.scale_effects else col.THIRD
-        (size, _, work), column, total = cells_of(pack, side), slope_column(pack, side) + which, splat(0.0)
-        for cell in range(size):
-            total += work[cell, column] * work[cell, col.LOADING + STRIDE * effect]
-        # A coupled occurrence's effects also move its own cells.
-        for cell in range(pack.occurrence.size if which == col.THIRD and not has_inertia(pack) else 0):
-            total += (
-                pack.occurrence.work[cell, col.DERIVATIVE] * pack.occurrence.work[cell, col.LOADING + STRIDE * effect]
-            )
+        of_amounts, total = pack.scale_stop <= effect < pack.amount_effects, splat(0.0)
+        which = col.LOCATION if of_amounts else col.SCALE if effect < pack.scale_effects else col.THIRD
+        # A coupled occurrence's effects move both sides.
+        first = 0 if which == col.THIRD and (effect >= pack.amount_effects or not has_inertia(pack)) else 1
+        for side in range(first, SIDES if effect < pack.amount_effects or pack.wrapper.mix else 1):
+            (size, _, work), column = cells_of(pack, side), slope_column(pack, side) + which * side
+            for cell in range(size):
+                total += work[cell, column] * work[cell, col.LOADING + STRIDE * effect]
         for k in range(pack.effects):
             slope[k] += total * pack.factor[effect, k]
 
@@ -165,32 +166,43 @@ def integrate_scattered(pack: Pack, grid: Grid, mode: Table, found: Table) -> No
     )
     point, u, slope = scratch(POINT_ROWS, COLUMNS), scratch(MAX_EFFECTS, 1), scratch(MAX_EFFECTS, 1)
     steady, centre, size, work = scratch(MAX_EFFECTS, 1), scratch(MAX_EFFECTS, 1), pack.effects, pack.occurrence.work
-    height, volume = start_placing(pack, mode, grid.most_steps, placing)
-    fit_points(pack, grid, placing, point, u)
-    stiffness_of(pack, 0, local)
     clear(misses, size, size + 1)
     clear(covariance, size, size + 1)
     clear(centre, size, 1)
     clear(shifted(work, 0, col.MEAN_SECOND), pack.occurrence.size, 1)
-    solve_misses(local, size, covariance, splat(1.0))
-    total = splat(0.0)
-    for number in range(point_count(grid, size)):
-        standard_point(pack, grid, size, number, point)
-        weight = exp(evaluate(pack, placing, point, 0, u) + point[size] - height)
-        _set_slope(pack, u, slope)
-        add_misses(misses, size, slope, u, weight)
-        for row in range(size):
-            moved = u[row]
-            for k in range(size):
-                moved += covariance[row, k] * slope[k]
-            steady[row] = where(weight > 0.0, moved, 0.0)
-            centre[row] += weight * steady[row]
-        for side in range(SIDES):
-            add_score(pack, side, u if side else steady, weight)
-        for cell in range(pack.occurrence.size):
-            work[cell, col.MEAN_SECOND] += weight * work[cell, col.SECOND]
-        total += weight
-    found[0] = normalise(pack, height + volume - log(normal_mass(grid, size, point)), total)
+    total = height = volume = standard = splat(0.0)
+    peaks = peak_count(pack, grid)
+    for peak in range(peaks):
+        its_height, its_volume = start_peak(pack, grid, mode, peak, placing, point, u)
+        if not peak:
+            height, volume = its_height, its_volume
+            stiffness_of(pack, 0, local)
+            solve_misses(local, size, covariance, splat(1.0))
+        offset = its_volume - volume - height
+        for number in range(point_count(grid, size)):
+            standard_point(pack, grid, size, number, point)
+            weight = exp(evaluate(pack, placing, point, 0, u) + point[size] + offset)
+            if peaks > 1:
+                weight *= peak_share(pack, peak)
+            total += weight
+            if grid.value_only:
+                continue
+            _set_slope(pack, u, slope)
+            add_misses(misses, size, slope, u, weight)
+            for row in range(size):
+                moved = u[row]
+                for k in range(size):
+                    moved += covariance[row, k] * slope[k]
+                steady[row] = where(weight > 0.0, moved, 0.0)
+                centre[row] += weight * steady[row]
+            for side in range(SIDES):
+                add_score(pack, side, u if side else steady, weight)
+            for cell in range(pack.occurrence.size):
+                work[cell, col.MEAN_SECOND] += weight * work[cell, col.SECOND]
+        standard = standard if peak else normal_mass(grid, size, point)
+    found[0] = normalise(pack, grid, height + volume - log(standard), total)
+    if grid.value_only:
+        return
     solve_misses(local, size, misses, total)
     correct_side(pack, 1, 0, misses)
     _correct_link(pack, covariance, misses, centre, total)

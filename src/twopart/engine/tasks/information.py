@@ -15,7 +15,7 @@ import numpy as np
 
 from twopart.engine import columns as col
 from twopart.engine.columns import INPUTS, PREDICTORS, STRIDE
-from twopart.engine.pack import SIDES, Cells, Pack, cells_of, moved_count, predictor_count, slope_column
+from twopart.engine.pack import SIDES, Cells, Pack, cells_of, is_mixed, moved_count, predictor_count, slope_column
 from twopart.engine.rules import gaussian
 from twopart.engine.rules.gaussian import COLUMNS, clear
 from twopart.engine.rules.levels import Subjects, find_outer_mode, wave_grid, wave_pack
@@ -24,15 +24,16 @@ from twopart.engine.rules.points import (
     Grid,
     Placing,
     evaluate,
-    fit_points,
     log_mass,
     log_volume,
     move,
     moves_amounts,
     normal_mass,
+    peak_count,
+    peak_share,
     point_count,
     standard_point,
-    start_placing,
+    start_peak,
     start_points,
 )
 from twopart.engine.rules.scattered import pulled_count, stiffness_of
@@ -40,7 +41,7 @@ from twopart.engine.second_derivatives import SPARE_COLUMNS, input_count, pair, 
 from twopart.engine.simd.compiling import inline
 from twopart.engine.simd.lanes import Lanes, any_of, splat, sqrt, where
 from twopart.engine.simd.special import exp
-from twopart.engine.simd.tables import Table, scratch, shifted
+from twopart.engine.simd.tables import Table, call, scratch, shifted
 from twopart.engine.tasks.job import Job
 from twopart.limits import MAX_EFFECTS
 
@@ -221,12 +222,14 @@ def _cell_sums(pack: Pack, side: int, sums: _Sums) -> Table:
 
 
 @inline
-def _add_to_cells(pack: Pack, side: int, sums: _Sums, moments: Table) -> None:
-    """Add the derivatives times the multipliers' `moments`, and clear those."""
+def _add_to_cells(pack: Pack, side: int, sums: _Sums, moments: Table, mixed: bool) -> None:
+    """Add the derivatives times the multipliers' `moments`. Of the amounts' cells, take the `mixed` or the others."""
     size, _, work = cells_of(pack, side)
     own, count, width = _cell_sums(pack, side, sums), predictor_count(pack, side), pair(sums.multipliers, 0)
     used = moments[0] > 0.0
     for cell in range(size):
+        if side and is_mixed(pack, cell) != mixed:
+            continue
         for which in range(count):
             slope = where(used, work[cell, slope_column(pack, side) + which], 0.0)
             for m in range(sums.multipliers):
@@ -319,10 +322,8 @@ def _add_wave(pack: Pack, grid: Grid, mode: Table, job: Job, sums: _Sums, u: Tab
     placing = Placing(posterior, site, scratch(MAX_EFFECTS, COLUMNS), scratch(3, 1))
     point, multipliers, moments = scratch(POINT_ROWS, COLUMNS), scratch(_MULTIPLIERS, 1), scratch(3, _MOMENTS)
     here, waiting, total = moments, shifted(moments, 1, 0), shifted(moments, 2, 0)
-    height, volume = start_placing(pack, mode, grid.most_steps, placing)
-    fit_points(pack, grid, placing, point, u)
-    _set_following(pack, 0, job, sums)
-    width, count, row = pair(sums.multipliers, 0), point_count(grid, pack.effects), 0
+    height = volume = standard = splat(0.0)
+    width, count, row, peaks = pair(sums.multipliers, 0), point_count(grid, pack.effects), 0, peak_count(pack, grid)
     for side in range(SIDES):
         columns = predictor_count(pack, side) * sums.multipliers + pair(input_count(pack, side), 0) * width
         clear(_cell_sums(pack, side, sums), cells_of(pack, side).size, columns)
@@ -331,34 +332,46 @@ def _add_wave(pack: Pack, grid: Grid, mode: Table, job: Job, sums: _Sums, u: Tab
     clear(sums.means, 1, sums.parameters)
     _clear_triangle(sums.wave, sums.parameters)
     multipliers[0], new_scale, known = 1.0, True, False
-    for number in range(count + 1):
-        changed = standard_point(pack, grid, pack.effects, number, point) if number < count else 0
-        if known and moves_amounts(pack, changed):
-            _add_to_cells(pack, 1, sums, waiting)
+    for peak in range(peaks):
+        its_height, its_volume = start_peak(pack, grid, mode, peak, placing, point, u)
+        if not peak:
+            height, volume = its_height, its_volume
+            _set_following(pack, 0, job, sums)
+        offset = its_volume - volume - height
+        for number in range(count + 1):
+            changed = standard_point(pack, grid, pack.effects, number, point) if number < count else 0
+            if known and moves_amounts(pack, changed):
+                _add_to_cells(pack, 1, sums, waiting, False)
+                for k in range(width):
+                    total[k], waiting[k] = total[k] + waiting[k], 0.0
+                known = False
+            if number == count:
+                break
+            new_scale = new_scale or changed < pack.scale_stop
+            weight = exp(evaluate(pack, placing, point, changed, u) + point[pack.effects] + offset)
+            if peaks > 1:
+                weight *= peak_share(pack, peak)
+            if not any_of(weight > _NEGLIGIBLE):
+                continue
+            weight = where(weight > _NEGLIGIBLE, weight, 0.0)
+            if not known:
+                set_second_derivatives(pack, new_scale, sums.cells)
+            if pack.wrapper.mix:
+                call(pack.wrapper.mixed_second, (pack,))
+            for side in range(SIDES if pack.wrapper.mix or not known else 1):
+                _set_slopes(pack, side, job.channels[side], sums)
+            new_scale, known = False, True
+            _set_multipliers(pack, job, sums, u, multipliers)
+            _set_products(multipliers, sums.multipliers, weight, here)
             for k in range(width):
-                total[k], waiting[k] = total[k] + waiting[k], 0.0
-            known = False
-        if number == count:
-            break
-        new_scale = new_scale or changed < pack.scale_stop
-        weight = exp(evaluate(pack, placing, point, changed, u) + point[pack.effects] - height)
-        if not any_of(weight > _NEGLIGIBLE):
-            continue
-        weight = where(weight > _NEGLIGIBLE, weight, 0.0)
-        if not known:
-            set_second_derivatives(pack, new_scale, sums.cells)
-        for side in range(1 if known else SIDES):
-            _set_slopes(pack, side, job.channels[side], sums)
-        new_scale, known = False, True
-        _set_multipliers(pack, job, sums, u, multipliers)
-        _set_products(multipliers, sums.multipliers, weight, here)
-        for k in range(width):
-            waiting[k] += here[k]
-        _add_to_cells(pack, 0, sums, here)
-        _set_score(pack, job, sums, u, multipliers, weight, row)
-        row = (row + 1) % _BATCH
-        if not row:
-            _add_batch(sums)
+                waiting[k] += here[k]
+            for side in range(SIDES if pack.wrapper.mix else 1):
+                _add_to_cells(pack, side, sums, here, True)
+            _set_score(pack, job, sums, u, multipliers, weight, row)
+            row = (row + 1) % _BATCH
+            if not row:
+                _add_batch(sums)
+        standard = standard if peak else normal_mass(grid, pack.effects, point)
     clear(shifted(sums.batch, row, 0), _BATCH - row, sums.parameters)
     _add_batch(sums)
 
@@ -381,7 +394,7 @@ def _add_wave(pack: Pack, grid: Grid, mode: Table, job: Job, sums: _Sums, u: Tab
         sums.means[1, a] += sums.means[0, a] * per_mass
         for b in range(a + 1):
             sums.point[a, b] += sums.wave[a, b] * per_mass
-    return log_mass(height + volume, total[0] / normal_mass(grid, pack.effects, point))
+    return log_mass(height + volume, total[0] / standard)
 
 
 def information(subjects: Subjects, job: Job) -> None:

@@ -1,5 +1,6 @@
 """Smooth one-to-one changes of coordinates that make a posterior unbounded, and nearer to a normal."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,10 +12,11 @@ _LEAST_KNEE, _MOST_KNEE = 0.3, 3.0
 
 
 class Bent(NamedTuple):
+    """One point, or rows of them."""
+
     x: np.ndarray
-    log_jacobian: float
-    gradient: np.ndarray  # of `log_jacobian`
-    jacobian: np.ndarray
+    log_jacobian: np.ndarray
+    pull: Callable[[np.ndarray], np.ndarray]  # a log density's gradient by one bent point, to that by the point before
 
 
 class Bend(Protocol):
@@ -37,14 +39,16 @@ class Bounds:
         return bool(len(self._rows))
 
     def bend(self, x: np.ndarray) -> Bent:
-        linear = self._rows @ x + self._shifts
+        linear = x @ self._rows.T + self._shifts
         below, above = (self._lower - linear) / self._softness, (linear - self._upper) / self._softness
         raised, lowered = np.logaddexp(0, below), np.logaddexp(0, above)
         log_slopes = np.log(-np.expm1(below + above)) - raised - lowered
-        by_linear = (np.exp(below - raised) - np.exp(above - lowered)) / self._softness
-        jacobian = np.eye(len(x)) + self._carry * np.expm1(log_slopes) @ self._rows
-        bent = x + self._carry @ (self._softness * (raised - lowered))
-        return Bent(bent, log_slopes.sum(), by_linear @ self._rows, jacobian)
+
+        def pull(gradient: np.ndarray) -> np.ndarray:
+            by_linear = (np.exp(below - raised) - np.exp(above - lowered)) / self._softness
+            return gradient + (gradient @ self._carry * np.expm1(log_slopes) + by_linear) @ self._rows
+
+        return Bent(x + self._softness * (raised - lowered) @ self._carry.T, log_slopes.sum(axis=-1), pull)
 
     def inside(self, x: np.ndarray) -> np.ndarray:
         """A point near `x` that is not far outside the bounds."""
@@ -72,11 +76,16 @@ class Stretch:
         self._rate = 2 / errors / -np.expm1(-steps)
 
     def bend(self, x: np.ndarray) -> Bent:
-        linear = self._start + self._rate * (x[self._span] - self._mode)
+        linear = self._start + self._rate * (x[..., self._span] - self._mode)
         soft = np.logaddexp(0, linear)
         angles, shares = self._softness * soft, np.exp(linear - soft)
         slopes = self._softness * self._rate * shares / np.tanh(angles)
-        bent, gradient, diagonal = x.copy(), np.zeros(len(x)), np.ones(len(x))
-        bent[self._span], diagonal[self._span] = self._log_knees + np.log(np.sinh(angles)), slopes
-        gradient[self._span] = self._rate * (1 - shares) - slopes / np.cosh(angles) ** 2
-        return Bent(bent, np.log(slopes).sum(), gradient, np.diag(diagonal))
+        bent = x.copy()
+        bent[..., self._span] = self._log_knees + np.log(np.sinh(angles))
+
+        def pull(gradient: np.ndarray) -> np.ndarray:
+            gradient = gradient.copy()
+            gradient[self._span] = self._rate * (1 - shares) + slopes * (gradient[self._span] - np.cosh(angles) ** -2)
+            return gradient
+
+        return Bent(bent, np.log(slopes).sum(axis=-1), pull)

@@ -1,4 +1,4 @@
-"""Run chains side by side in threads, and tune them together.
+"""Run chains of NUTS side by side in threads, and tune them together.
 
 Each chain has its own random numbers, and they meet only between runs, so the cores never change a draw.
 """
@@ -32,11 +32,11 @@ class Sampler:
         covariance: np.ndarray,
         chains: int,
         seed: int,
-        on_draw: Callable[[np.ndarray], None],
+        on_draws: Callable[[np.ndarray], None],
         expect: Callable[[int], None],
     ) -> None:
-        """`on_draw` sees every draw, and `expect` is told of each warm-up draw before it is made."""
-        self.density, self._on_draw, self._expect = density, on_draw, expect
+        """`on_draws` sees every draw, as a row, and `expect` is told of each warm-up draw before it is made."""
+        self.density, self._on_draws, self._expect = density, on_draws, expect
         self.whitening = Whitening(mode, np.linalg.cholesky(covariance))
         self._randoms = np.random.default_rng(seed).spawn(chains)
         self._ends = [self._start(random) for random in self._randoms]
@@ -65,7 +65,7 @@ class Sampler:
             target = self.target_acceptance if adapt else None
             with threads.one_thread() if 2 * len(self._ends) > cores else nullcontext():
                 return nuts.run_chain(
-                    density, self.whitening, start, random, draws, self._step_size, target, self._on_draw
+                    density, self.whitening, start, random, draws, self._step_size, target, self._on_draws
                 )
 
         with ThreadPoolExecutor(min(len(self._ends), cores) if worth_threads else 1) as pool:

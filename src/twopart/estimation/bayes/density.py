@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from twopart.estimation.bayes.bends import Bend, Bounds, Stretch
+from twopart.estimation.bayes.bends import Bend, Bent, Bounds, Stretch
 from twopart.estimation.bayes.priors.joint import Prior
 from twopart.estimation.ml import climbing
 from twopart.estimation.ml.climbing import Position
 from twopart.estimation.ml.coordinates import Coordinates
 from twopart.estimation.ml.start import start_values
 from twopart.estimation.objective.objective import Evaluation, own_information
+
+_LARGEST_PARAMETER = 1e100
 
 
 class Density:
@@ -23,41 +25,55 @@ class Density:
         self.bends: list[Bend] = []  # from the sampler's coordinates to those of `space`, in turn
 
     def in_space(self, x: np.ndarray) -> np.ndarray:
-        for each in self.bends:
-            x = each.bend(x).x
-        return x
+        return self._bent(x)[0]
 
     def parameters(self, x: np.ndarray) -> np.ndarray:
         return self.space.expand(self.in_space(x))[0]
 
-    def log_prior(self, x: np.ndarray) -> float:
+    def log_prior(self, x: np.ndarray) -> np.ndarray:
         x = self.in_space(x)
-        return self.prior.evaluate(x, self.space.expand(x)[0])[0]
+        return self.prior.evaluate(x, self.space.expand(x)[0]).log_density
+
+    def _bent(self, x: np.ndarray) -> tuple[np.ndarray, list[Bent]]:
+        steps = []
+        for each in self.bends:
+            steps.append(each.bend(x))
+            x = steps[-1].x
+        return x, steps
+
+    @np.errstate(all="ignore")
+    def at_many(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values alone; and a row of the subjects' log-likelihoods for each, which is empty unless `by_subject`."""
+        x, steps = self._bent(points)
+        parameters = self.space.expand(x)[0]
+        usable = (np.abs(parameters) < _LARGEST_PARAMETER).all(axis=1)
+        parameters[~usable] = 0.0
+        prior, (loglike, by_subject) = self.prior.evaluate(x, parameters), self.likelihood.values(parameters)
+        values = loglike + prior.log_density + prior.log_jacobian + sum(step.log_jacobian for step in steps)
+        return np.where(usable & np.isfinite(values), values, -np.inf), by_subject[:, : None if self.by_subject else 0]
 
     @np.errstate(all="ignore")
     def __call__(
         self, x: np.ndarray, *, outer: bool = False, finer: bool = False, data: Evaluation | None = None
     ) -> Evaluation:
         """`data` stands in for the likelihood."""
-        steps = []
-        for each in self.bends:
-            steps.append(each.bend(x))
-            x = steps[-1].x
+        x, steps = self._bent(x)
         parameters, pull = self.space.expand(x)
         if not np.isfinite(parameters).all():
             return Evaluation(-np.inf, np.zeros(len(x)), np.eye(len(x)))
         found = data or self.likelihood.evaluate(parameters, outer=outer, finer=finer, by_subject=self.by_subject)
-        log_prior, log_jacobian, by_x, by_parameters = self.prior.evaluate(x, parameters)
+        log_prior, log_jacobian, gradients = self.prior.evaluate(x, parameters)
+        by_x, by_parameters = gradients()
         value, gradient = found.value + log_prior + log_jacobian, pull(found.gradient + by_parameters) + by_x
         for step in reversed(steps):
-            value, gradient = value + step.log_jacobian, gradient @ step.jacobian + step.gradient
+            value, gradient = value + step.log_jacobian, step.pull(gradient)
         products = None
         if found.outer is not None:
             products = pull(pull(found.outer).T) + self.prior.curvature()
             products += np.outer(gradient, gradient) / self.likelihood.subjects
         if not (np.isfinite(value) and np.isfinite(gradient).all()):
             return Evaluation(-np.inf, np.zeros(len(x)), np.eye(len(x)))
-        return Evaluation(value, gradient, products, found.by_subject)
+        return Evaluation(float(value), gradient, products, found.by_subject)
 
     def information(self, x: np.ndarray) -> np.ndarray:
         centre = self.parameters(x)

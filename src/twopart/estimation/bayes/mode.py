@@ -34,7 +34,7 @@ class Mode:
         def along_axes(at_ends: np.ndarray) -> np.ndarray:
             return (at_ends[0] - at_ends[1]) / (2 * _STEP_IN_SDS)
 
-        parameters = np.apply_along_axis(density.parameters, -1, ends)
+        parameters = density.parameters(ends)
         no_data = Evaluation(0.0, np.zeros(parameters.shape[-1]))
         slopes = np.apply_along_axis(lambda x: density(x, data=no_data).gradient, -1, ends) @ root
         return cls(

@@ -59,7 +59,7 @@ def run_chain(
     draws: int,
     step_size: float,
     target_acceptance: float | None,
-    on_draw: Callable[[np.ndarray], None],
+    on_draws: Callable[[np.ndarray], None],
 ) -> Draws:
     """With a `target_acceptance` the step size adapts, for warm-up."""
     by_position: dict[bytes, np.ndarray] = {}  # along the current trajectory
@@ -88,5 +88,5 @@ def run_chain(
             if target_acceptance is not None:
                 step_size *= math.exp(2 * (acceptance - target_acceptance) / (draw + 2) ** 0.6)
                 integrator.step_size = step_size = min(step_size, LONGEST_STEP)
-            on_draw(points[draw])
+            on_draws(points[draw : draw + 1])
     return Draws(points, statistics, subject_loglike)

@@ -9,6 +9,8 @@ from twopart.estimation.bayes.density import Density
 # Only an error that varies between draws matters. Its SD bounds how far any mean is off, in posterior SDs.
 LARGEST_ERROR = 0.05
 _DRAWS_CHECKED = 16
+# In units of `Rule.costs`. Below this, more points or more steps for each draw cost next to nothing.
+TRIFLING_COST = 2_500
 
 
 def first_budget(subjects: int) -> float:
@@ -22,10 +24,10 @@ class Quadrature:
         self._active = bool(density.space.effects)
         self.budget = first_budget(self._likelihood.subjects) if self._active else math.inf
 
-    def _gaps(self, points: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    def _gaps(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         picks = np.linspace(0, len(points) - 1, _DRAWS_CHECKED).astype(int)
-        chosen, evaluate = [self._density.parameters(x) for x in points[picks]], self._likelihood.evaluate
-        return chosen, np.array([evaluate(each, finer=True).value - evaluate(each).value for each in chosen])
+        chosen = self._density.parameters(points[picks])
+        return chosen, self._likelihood.values(chosen, finer=True)[0] - self._likelihood.values(chosen)[0]
 
     def error(self, points: np.ndarray) -> float:
         return float(np.nan_to_num(self._gaps(points)[1].std(), nan=np.inf)) if self._active else 0.0
@@ -33,7 +35,7 @@ class Quadrature:
     def tighten(self, points: np.ndarray, centre: np.ndarray) -> None:
         for _ in range(5 * self._active):
             chosen, gaps = self._gaps(points)
-            if gaps.std() <= LARGEST_ERROR / 2:
+            if gaps.std() <= LARGEST_ERROR / (20 if self._likelihood.cost < TRIFLING_COST else 2):
                 return
             self.budget /= 2
             self._likelihood.refine(chosen[int(np.argmax(np.abs(gaps - np.median(gaps))))], self.budget)

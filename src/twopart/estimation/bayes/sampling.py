@@ -13,6 +13,7 @@ from twopart.data.rows import Rows
 from twopart.estimation.bayes import convergence, notes, nuts, quadrature
 from twopart.estimation.bayes.chains import Sampler
 from twopart.estimation.bayes.density import Density, find_mode
+from twopart.estimation.bayes.independent import IndependentSampler
 from twopart.estimation.bayes.mode import Mode
 from twopart.estimation.bayes.priors.conflict import refuse_conflict
 from twopart.estimation.bayes.priors.distributions import Earlier
@@ -116,9 +117,9 @@ class _Run:
         self._acceptances, self._refinements, self._retunings = list(_STRICTER_ACCEPTANCES), _REFINEMENTS, _RETUNINGS
         self._quadrature, watch = quadrature.Quadrature(density), notes.runaway_watch(density)
 
-        def on_draw(x: np.ndarray) -> None:
-            watch(x)
-            bar.advance()
+        def on_draws(points: np.ndarray) -> None:
+            watch(points)
+            bar.advance(len(points))
 
         # The bar counts the kept draws from the start, so that it does not fill up during warm-up.
         bar.extend(settings.draws * settings.chains)
@@ -126,8 +127,10 @@ class _Run:
         self._bar, self._root = bar, np.linalg.cholesky(covariance)
         self.mode = Mode.of(density, mode, self._root)
         self.errors, self.stretch, self.notes = at_mode(self.mode)
-        self._sampler = Sampler(density, mode, covariance, settings.chains, seed, on_draw, bar.extend)
-        self._quadrature.tighten(self._sampler.warm_up(), self._sampler.whitening.centre)
+        self._centre, start = mode, (density, mode, covariance, settings.chains, seed, on_draws)
+        self._nuts = partial(Sampler, *start, bar.extend)
+        self._sampler: Sampler | IndependentSampler = IndependentSampler.fitted(*start) or self._nuts()
+        self._quadrature.tighten(self._sampler.warm_up(), mode)
         self._keep(self._run(settings.draws, settings.draws))
 
     @property
@@ -144,7 +147,7 @@ class _Run:
 
     def statistics(self) -> dict[str, np.ndarray]:
         recorded = {name: self._kept.statistics[..., k] for k, name in enumerate(nuts.STATISTICS)}
-        return recorded | {"log_prior": np.apply_along_axis(self._density.log_prior, -1, self._kept.points)}
+        return recorded | {"log_prior": self._density.log_prior(self._kept.points)}
 
     def until_converged(self) -> list[str]:
         """Returns what is still wrong."""
@@ -178,7 +181,7 @@ class _Run:
         self._kept, (points, statistics, _) = kept, kept
         self._pooled = points.reshape(-1, points.shape[-1])
         shown = points if self.stretch is None else self._stretched(points)
-        self.draws = self._problem.reported(np.apply_along_axis(self._density.parameters, -1, shown))
+        self.draws = self._problem.reported(self._density.parameters(shown))
         self.quadrature_error = self._quadrature.error(self._pooled)
         self._divergences = int(statistics[..., nuts.STATISTICS.index("diverging")].sum())
 
@@ -201,7 +204,13 @@ class _Run:
         """Try a cure for what more draws would not put right. Returns whether there was one to try."""
         if self._is_coarse() and self._refinements:
             self._refinements -= 1
-            self._quadrature.tighten(self._pooled, self._sampler.whitening.centre)
+            self._quadrature.tighten(self._pooled, self._centre)
+            return True
+        if isinstance(self._sampler, IndependentSampler):
+            if self._sampler.is_sound and not self._is_slow():
+                return False
+            self._sampler = self._nuts()
+            self._sampler.warm_up()
             return True
         if self._diverges() and self._acceptances:
             self._sampler.target_acceptance = self._acceptances.pop(0)

@@ -22,15 +22,15 @@ class Space:
         self.size = self.partials.stop
 
     def expand(self, x: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        """The likelihood's parameters, and the function that takes gradients by them to gradients by `x`."""
+        """The likelihood's parameters, at one point or many; and a function from gradients by them to those by `x`."""
         first, size = self.log_sds.start, self.effects
-        root, pull_root = self.covariance.from_partials(x[self.log_sds], x[self.partials])
+        root, pull_root = self.covariance.from_partials(x[..., self.log_sds], x[..., self.partials])
 
         def pull(gradient: np.ndarray) -> np.ndarray:
             by_root = self.transform.T @ gradient[..., first:].reshape(*gradient.shape[:-1], size, size)
             return np.concatenate([gradient[..., :first], pull_root(by_root)], axis=-1)
 
-        return np.concatenate([x[:first], (self.transform @ root).ravel()]), pull
+        return np.concatenate([x[..., :first], (self.transform @ root).reshape(*x.shape[:-1], size**2)], axis=-1), pull
 
     def is_mixed(self, effect: int) -> bool:
         """Whether centring makes this effect differ from the one that is reported."""

@@ -63,6 +63,11 @@ class ChunkLikelihood:
             flat = packs.packing.by_subject(scores[:, :-1])
             return total, flat.T @ (flat if weights is None else flat * self.weights[:, None] / mean_weight), values
 
+    @np.errstate(all="ignore")
+    def values(self, rule: Rule, parameters: np.ndarray, finer: bool) -> tuple[np.ndarray, np.ndarray]:
+        found = self.packs.values(np.ascontiguousarray(parameters), self.packs.rules.finer(rule) if finer else rule)
+        return self.weights @ found, found
+
     def by_subject(self, rule: Rule, parameters: np.ndarray) -> np.ndarray:
         return self.packs.packing.by_subject(self.packs.scores(parameters, rule)[0])
 

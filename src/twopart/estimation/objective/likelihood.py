@@ -95,6 +95,12 @@ class Likelihood:
         self._recent = (*self._recent[-2:], (key, self.rules, evaluation))
         return evaluation
 
+    def values(self, parameters: np.ndarray, finer: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """At each row of `parameters`, with no gradient: the total, and each subject's without its weight."""
+        found = self.chunks.map(ChunkLikelihood.values, self.rules, parameters, finer)
+        totals, by_subject = zip(*found, strict=True)
+        return np.sum(totals, axis=0) / self.mean_weight, np.concatenate(by_subject).T
+
     def by_subject(self, parameters: np.ndarray) -> np.ndarray:
         """(subjects, parameters + 1): each subject's score, then its log-likelihood, without its weight."""
         return np.concatenate(self.chunks.map(ChunkLikelihood.by_subject, self.rules, parameters))

@@ -1,6 +1,8 @@
 """A joint prior: independent distributions of linear functions of the coordinates, and one of the correlations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -26,6 +28,14 @@ class InverseWishart:
     """Of each block of effects, with as many degrees of freedom as the block has effects, and at least 2."""
 
     scales: np.ndarray  # the diagonal of the scale matrix, in the engine's order
+
+
+class Evaluated(NamedTuple):
+    log_density: np.ndarray  # as stated
+    log_jacobian: np.ndarray  # to the coordinates
+    gradients: Callable[
+        [], tuple[np.ndarray, np.ndarray | float]
+    ]  # of their sum at one point: by it, and by parameters
 
 
 class Prior:
@@ -58,25 +68,28 @@ class Prior:
         elif correlations is not None:
             self._powers += correlations - 1
 
-    def evaluate(self, x: np.ndarray, parameters: np.ndarray) -> tuple[float, float, np.ndarray, np.ndarray | float]:
-        """The log density as stated, the log Jacobian to `x`, and their sum's gradients by `x` and by `parameters`."""
-        linear = self.rows @ x + self.shifts
+    def evaluate(self, x: np.ndarray, parameters: np.ndarray) -> Evaluated:
+        """At one point, or at each row of them."""
+        linear = x @ self.rows.T + self.shifts
         stretch = np.exp(linear * self._logged)
         standard = (np.where(self._logged, stretch, linear) - self._locations) / self._scales
-        z = x[self.space.partials]
+        z = x[..., self.space.partials]
         log_rest = -2 * np.log(np.cosh(z))
-        value = self._powers @ log_rest + self._slopes @ x - (self._df + 1) @ np.log1p(standard**2 / self._df) / 2
-        pulls = (self._df + 1) * standard / (self._df + standard**2) * stretch / self._scales
-        gradient = self._slopes + self._jacobian_slopes - pulls @ self.rows
-        gradient[self.space.partials] -= 2 * (self._powers + self._jacobian_powers) * np.tanh(z)
-        jacobian = self._jacobian_powers @ log_rest + self._jacobian_slopes @ x
-        if self._wishart is None:
-            return value, jacobian, gradient, 0.0
+        value = log_rest @ self._powers + x @ self._slopes - np.log1p(standard**2 / self._df) @ (self._df + 1) / 2
         first, size = self.space.log_sds.start, self.space.effects
-        inverse = np.linalg.pinv(parameters[first:].reshape(size, size), rcond=0.0)
-        weighted = inverse * self._wishart
-        by_factor = inverse.T @ weighted @ inverse.T
-        return value - (weighted * inverse).sum() / 2, jacobian, gradient, np.r_[np.zeros(first), by_factor.ravel()]
+        if self._wishart is not None:
+            inverse = np.linalg.pinv(parameters[..., first:].reshape(*x.shape[:-1], size, size), rcond=0.0)
+            value -= (inverse**2 * self._wishart).sum(axis=(-2, -1)) / 2
+
+        def gradients() -> tuple[np.ndarray, np.ndarray | float]:
+            pulls = (self._df + 1) * standard / (self._df + standard**2) * stretch / self._scales
+            by_x = self._slopes + self._jacobian_slopes - pulls @ self.rows
+            by_x[self.space.partials] -= 2 * (self._powers + self._jacobian_powers) * np.tanh(z)
+            if self._wishart is None:
+                return by_x, 0.0
+            return by_x, np.r_[np.zeros(first), (inverse.T @ (inverse * self._wishart) @ inverse.T).ravel()]
+
+        return Evaluated(value, log_rest @ self._jacobian_powers + x @ self._jacobian_slopes, gradients)
 
     def draw(self, random: np.random.Generator) -> np.ndarray:
         """An exact draw. The terms determine the coordinates that the prior of the correlations leaves open."""
