@@ -13,6 +13,7 @@ from twopart.checks import check_count
 from twopart.data.rows import Rows
 from twopart.errors import FitError, InputError
 from twopart.estimation.estimate import Maximum, comparable_values
+from twopart.estimation.ml.reweighting import Reweighting
 from twopart.estimation.uncertainty.resampled import Resampled
 from twopart.estimation.uncertainty.spreads import percentile_interval
 from twopart.inference.comparison import compare
@@ -29,6 +30,7 @@ from twopart.refits.replicates import (
     resampled,
     responses_for,
     simulated,
+    times_drawn,
     with_responses_of,
 )
 from twopart.runtime.tasks import MAX_TASKS, Runner, stream
@@ -96,7 +98,8 @@ def bootstrap(estimate: Maximum, rows: Rows, replicates: int, kind: str, runner:
         raise InputError(f"A parametric bootstrap does not allow for {design}. Use kind='subject', which does.")
     data = partial(_data, estimate, rows, kind, runner.seed)
     data(0)  # refuses a model that cannot be simulated
-    results = runner.run("Bootstrap", partial(_estimates, estimate, data), replicates)
+    shortcut = Reweighting.of(estimate, rows) if kind == "subject" else None
+    results = runner.run("Bootstrap", partial(_estimates, estimate, rows, shortcut, data, runner.seed), replicates)
     failures, blank = _checked_failures(results), np.full(len(estimate.values), np.nan)
     draws, points = zip(*((blank, None) if isinstance(each, Failure) else each for each in results), strict=True)
     return Replicates(estimate, kind, runner.seed, np.array(draws), failures, rows, list(points))
@@ -108,8 +111,10 @@ def _data(estimate: Maximum, rows: Rows, kind: str, seed: int, number: int) -> R
 
 
 def _estimates(
-    original: Maximum, data: Callable[[int], Rows], number: int
+    original: Maximum, rows: Rows, shortcut: Reweighting | None, data: Callable[[int], Rows], seed: int, number: int
 ) -> tuple[np.ndarray, Point | None] | Failure:
+    if shortcut and (values := shortcut.values(times_drawn(rows, stream(seed, number)))) is not None:
+        return replace(original, values=values).shown, (values, None)
     if isinstance(found := refit(original.spec, data(number)), Failure):
         return found
     lost = sum(map(len, found.aliases.values())) > sum(map(len, original.aliases.values()))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from twopart.checks import check_count
 from twopart.data.rows import Rows
 from twopart.errors import FitError, InputError
 from twopart.estimation.estimate import Maximum
+from twopart.estimation.ml.reweighting import Reweighting
 from twopart.estimation.objective.likelihood import error_allowed, likelihood_of
 from twopart.inference.comparison import compare
 from twopart.model.chunks import Chunks
@@ -34,7 +36,8 @@ def cross_validate(fits: Fits, names: Sequence[str] | None, folds: int, runner: 
     subjects, clusters = len(first.labels), int(first.clusters.max()) + 1
     folds = check_count("folds", folds, 2, min(clusters, MAX_TASKS))
     fold = (stream(runner.seed).permutation(clusters) % folds)[first.clusters]
-    results = runner.run("Cross-validation", partial(_held_out, fits, fold), folds * len(fits))
+    shortcuts = [Reweighting.of(*each) for each in fits]
+    results = runner.run("Cross-validation", partial(_held_out, fits, shortcuts, fold), folds * len(fits))
 
     scores = np.full((len(fits), subjects), np.nan)
     for number, found in enumerate(results):
@@ -81,10 +84,11 @@ def _note(scores: np.ndarray, failures: dict[str, int]) -> str:
     return "; ".join(notes)
 
 
-def _held_out(fits: Fits, fold: np.ndarray, number: int) -> np.ndarray | Failure:
-    estimate, rows = fits[number % len(fits)]
-    training, held_out = split(rows, fold == number // len(fits))
-    found = refit(estimate.spec, training)
+def _held_out(fits: Fits, shortcuts: list[Reweighting | None], fold: np.ndarray, number: int) -> np.ndarray | Failure:
+    (estimate, rows), shortcut = fits[number % len(fits)], shortcuts[number % len(fits)]
+    training, held_out = split(rows, left_out := fold == number // len(fits))
+    values = shortcut.values(1.0 - left_out) if shortcut else None
+    found = refit(estimate.spec, training) if values is None else replace(estimate, values=values)
     return found if isinstance(found, Failure) else _subject_loglike(found, held_out)
 
 

@@ -106,11 +106,15 @@ def without_waves(rows: Rows) -> Rows:
     return replace(rows, frame=rows.frame.drop(columns=WAVE, errors="ignore"))
 
 
-def resampled(rows: Rows, random: np.random.Generator) -> Rows:
-    """As many subjects, or else clusters, drawn with replacement. A subject that is drawn twice counts as two."""
+def times_drawn(rows: Rows, random: np.random.Generator) -> np.ndarray:
+    """Of each subject, when as many subjects, or else clusters, are drawn with replacement."""
     count = rows.clusters.max() + 1
-    times = np.bincount(random.integers(count, size=count), minlength=count)
-    return _copies(rows, np.repeat(np.arange(len(rows.labels)), times[rows.clusters]))
+    return np.bincount(random.integers(count, size=count), minlength=count)[rows.clusters]
+
+
+def resampled(rows: Rows, random: np.random.Generator) -> Rows:
+    """A subject that is drawn twice counts as two."""
+    return _copies(rows, np.repeat(np.arange(len(rows.labels)), times_drawn(rows, random)))
 
 
 def split(rows: Rows, held_out: np.ndarray) -> tuple[Rows, Rows]:

@@ -18,7 +18,7 @@ _PLATEAU_STANDARD_ERROR = 3.0
 # With this many subjects for each, the likelihood is about quadratic in the covariance, and has one maximum there.
 _SUBJECTS_FOR_AN_ENTRY = 20
 _FACTOR_SPREAD = 0.3
-_RESTARTS = 8
+_RESTARTS, _ENOUGH_TO_AGREE = 8, 2
 # In units of `Rule.costs`: about a second.
 _MOST_COST = 1e8
 _LEAST_GAIN = 1e-3
@@ -29,38 +29,45 @@ def highest_peak(problem: Problem, by_subject: bool = False) -> tuple[Coordinate
     first = Coordinates(problem.afresh())
     start = start_values(first)
     best, peak = maximise(first, start, by_subject)
-    spreads, random = _spreads_of_starts(best, peak), np.random.default_rng(0)
-    cost = best.likelihood.evaluations * best.likelihood.cost
-    for _ in range(_RESTARTS if spreads.any() else 0):
-        if cost > _MOST_COST:
+    spreads, random = _spreads_of_starts(best, peak.x, peak.free, peak.information), np.random.default_rng(0)
+    cost, agreeing = best.likelihood.evaluations * best.likelihood.cost, 0
+    for done in range(_RESTARTS if spreads.any() else 0):
+        if cost > _MOST_COST or agreeing == done == _ENOUGH_TO_AGREE:
             break
         coordinates = Coordinates(problem.afresh())
         with suppress(FitError):
             coordinates, other = maximise(coordinates, start + spreads * random.normal(size=len(start)), by_subject)
+            agreeing += abs(other.value - peak.value) <= peak.error + other.error + _LEAST_GAIN
             if other.accurate and other.value > peak.value + peak.error + _LEAST_GAIN:
                 best, peak = coordinates, other
         cost += coordinates.likelihood.evaluations * coordinates.likelihood.cost
     return best, peak
 
 
-def _correlations_are_weak(coordinates: Coordinates, peak: Peak, errors: np.ndarray) -> bool:
+def may_have_rivals(coordinates: Coordinates, x: np.ndarray, free: np.ndarray, information: np.ndarray) -> bool:
+    return bool(_spreads_of_starts(coordinates, x, free, information).any())
+
+
+def _correlations_are_weak(coordinates: Coordinates, x: np.ndarray, errors: np.ndarray) -> bool:
     """The correlations of an effect whose SD is within its own error of zero can have several maxima."""
-    entries = len(coordinates.entries[0])
-    plenty = (
-        coordinates.problem.spec.many_effects and coordinates.likelihood.subjects >= _SUBJECTS_FOR_AN_ENTRY * entries
-    )
-    if entries == len(coordinates.effects) or plenty:
+    entries, root = len(coordinates.entries[0]), coordinates.root(x)
+    plenty = coordinates.likelihood.subjects >= _SUBJECTS_FOR_AN_ENTRY * entries
+    # A root that is not pivoted can also be trapped by a zero before its last row.
+    trapped = not (coordinates.problem.spec.many_effects or np.diag(root)[:-1].all())
+    if entries == len(coordinates.effects) or (plenty and not trapped):
         return False
-    sds, errors = np.linalg.norm(coordinates.root(peak.x), axis=1), coordinates.root(errors).max(axis=1)
+    sds, errors = np.linalg.norm(root, axis=1), coordinates.root(errors).max(axis=1)
     return bool((errors > np.minimum(sds, _PLATEAU_STANDARD_ERROR)).any())
 
 
-def _spreads_of_starts(coordinates: Coordinates, peak: Peak) -> np.ndarray:
+def _spreads_of_starts(
+    coordinates: Coordinates, x: np.ndarray, free: np.ndarray, information: np.ndarray
+) -> np.ndarray:
     """Restarts move each weakly determined between model with its effect's row of the factor, or a weak factor."""
-    errors = np.full(len(peak.x), np.inf)
-    errors[peak.free] = np.sqrt(np.diag(climbing.safe_inverse(peak.information)))
-    spreads, factor = np.zeros(len(peak.x)), slice(coordinates.first_entry, None)
-    if _correlations_are_weak(coordinates, peak, np.where(peak.free, errors, 0.0)):
+    errors = np.full(len(x), np.inf)
+    errors[free] = np.sqrt(np.diag(climbing.safe_inverse(information)))
+    spreads, factor = np.zeros(len(x)), slice(coordinates.first_entry, None)
+    if _correlations_are_weak(coordinates, x, np.where(free, errors, 0.0)):
         spreads[factor] = _FACTOR_SPREAD
     for name in coordinates.problem.layout.intercepts:
         span = coordinates.likelihood.slices[name]

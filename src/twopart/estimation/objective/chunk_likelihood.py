@@ -49,6 +49,13 @@ class ChunkLikelihood:
         # Compiled functions belong to one process, so another builds the packs again.
         return ChunkLikelihood, self._recipe
 
+    def reweighted(self, multipliers: np.ndarray) -> ChunkLikelihood:
+        """For use in this process only: another would build the packs with their first weights."""
+        other = object.__new__(ChunkLikelihood)  # a copy would build them again here too
+        vars(other).update(vars(self), weights=self.weights * multipliers)
+        other._packed_weights = self.packs.packing.pack(other.weights)
+        return other
+
     def evaluate(
         self, rule: Rule, parameters: np.ndarray, mean_weight: float, outer: bool, finer: bool, by_subject: bool
     ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:

@@ -148,6 +148,20 @@ class Likelihood:
         self.rules = self.chunks.derive(ChunkLikelihood.started_at, self.rules, parameters, most_steps)
         return self
 
+    @property
+    def weights(self) -> np.ndarray:
+        """The subjects', in memory."""
+        return np.concatenate(self.chunks.map(attrgetter("weights"))) / self.mean_weight
+
+    def reweighted(self, multipliers: np.ndarray) -> Self:
+        """A copy with the same rules, in which each subject's weight is multiplied."""
+        other, stops = copy(self), np.cumsum(self.chunks.map(attrgetter("packs.subjects")))
+        other.chunks = self.chunks.derive(
+            ChunkLikelihood.reweighted, self.chunks.beside(np.split(multipliers, stops[:-1]))
+        )
+        other._recent = ()
+        return other
+
     def smooth_near(self, parameters: np.ndarray) -> Self:
         """A copy in which one Newton step from the modes at `parameters` replaces a search whose length jumps."""
         return copy(self).start_at(parameters, most_steps=1)
