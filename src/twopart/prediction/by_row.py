@@ -18,6 +18,7 @@ from twopart.estimation.uncertainty.spreads import Columns
 from twopart.model.covariates import covariates
 from twopart.model.regressions import Regressions
 from twopart.prediction import subjects
+from twopart.prediction.binned import bins
 from twopart.prediction.calibration.tilts import extended
 from twopart.prediction.chosen_rows import chosen_rows, regressions_for, require_rows
 from twopart.prediction.lattices import Lattice, Nodes, on_lattices
@@ -28,6 +29,8 @@ from twopart.prediction.request import Request, computed, labelled
 from twopart.runtime import threads
 
 PAIRS_AT_ONCE = 100_000  # of a row with a draw or a point
+# Past so many, a posterior's rows whose predictors agree this closely share what their tangents miss.
+_MANY_ROWS, _WIDTHS_ALIKE = 1000, (0.05, 0.02)
 
 
 def predict(estimate: Estimate, fitted: Rows | None, data: Any, request: Request) -> pd.DataFrame:
@@ -62,6 +65,11 @@ def _for_population(
             found[:, span] = _quantile_intervals(estimate, regressions, measure, level)
         else:
             integrals = _integrals(measure, regressions, len(first))
+            if len(regressions) > _MANY_ROWS and len(estimate.uncertainty.points(2)) > 1:
+                normals = relevant_normals(measure, regressions, estimate.values)
+                codes = bins(normals, measure.family.positive, _WIDTHS_ALIKE)
+                few = regressions.take(np.unique(codes, return_index=True)[1])
+                integrals = replace(integrals, stand_in=_integrals(measure, few, len(few)), alike=codes)
             each = estimate.uncertainty.spread(integrals, measure.interval_scale).summary(level)
             found[:, span] = each.estimate, each.low, each.high
     return found[:, combination]

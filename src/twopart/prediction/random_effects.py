@@ -22,20 +22,23 @@ from twopart.runtime import threads
 from twopart.runtime.shards import first_rows
 
 
-def _mean_sds(estimate: Estimate, rows: Rows, values: np.ndarray) -> np.ndarray:
-    """(values, subjects, effects): each effect's SD, averaged over each subject's rows."""
+def _mean_sds(estimate: Estimate, rows: Rows, owners: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(values, units, effects): each effect's SD, averaged over the rows of each unit's owner; one, if all agree."""
     spec = estimate.spec
     between = replace(
         spec,
         designs={name: spec.designs[name] for name in estimate.layout.intercepts},
         effects=tuple(replace(effect, product=()) for effect in spec.effects),
     )
+    if not covariates(between):
+        return regressions_for(estimate, rows.frame.iloc[:1], between).sds(values)
     first, combination = distinct(rows.frame, covariates(between), rows.subject)
     regressions = regressions_for(estimate, rows.frame.iloc[first], between)
     weights = np.bincount(combination, subject_weights(rows.subject))[:, None]
     starts = first_rows(rows.subject[first])
     some_values = spans(len(values), 1_000_000 // len(first))
-    return np.concatenate([np.add.reduceat(regressions.sds(values[s]) * weights, starts, axis=1) for s in some_values])
+    means = [np.add.reduceat(regressions.sds(values[span]) * weights, starts, axis=1) for span in some_values]
+    return np.concatenate(means)[:, owners]
 
 
 def _is_inner(spec: Specification, by: str | None) -> bool:
@@ -67,9 +70,9 @@ def _effects(estimate: Estimate, rows: Rows, inner: bool, standardised: bool, ev
             some.subject[firsts],
         )
         if not standardised:
-            effects.z[:] *= _mean_sds(estimate, some, effects.values)[..., wanted][:, owners]
+            effects.z[:] *= _mean_sds(estimate, some, owners, effects.values)[..., wanted]
             if effects.moved_values is not None and effects.moved_z is not None:
-                effects.moved_z[:] *= _mean_sds(estimate, some, effects.moved_values)[..., wanted][:, owners]
+                effects.moved_z[:] *= _mean_sds(estimate, some, owners, effects.moved_values)[..., wanted]
         yield effects
 
 
@@ -105,6 +108,8 @@ def random_effect_draws(estimate: Estimate, rows: Rows, standardised: bool, by: 
     if not isinstance(estimate, Chains):
         raise InputError("Only a posterior has draws. Use model.sample(), or random_effects() for a fit's intervals.")
     inner = _is_inner(estimate.spec, by)
-    draws = np.concatenate([each.z for each in _effects(estimate, rows, inner, standardised, every_draw=True)], axis=1)
+    batches = _effects(estimate, rows, inner, standardised, every_draw=True)
+    # The draws run fastest in memory, as a frame's columns do.
+    columns = np.concatenate([np.moveaxis(each.z, 0, -1).reshape(-1, len(each.z)) for each in batches])
     index = pd.MultiIndex.from_product([range(size) for size in estimate.draws.shape[:2]], names=["chain", "draw"])
-    return pd.DataFrame(draws.reshape(len(draws), -1), index=index, columns=_index(estimate.spec, rows, inner))
+    return pd.DataFrame(columns.T, index=index, columns=_index(estimate.spec, rows, inner), copy=False)

@@ -31,6 +31,8 @@ from twopart.model.naming import apart_from
 from twopart.model.specification import Specification
 from twopart.prediction.chosen_rows import chosen_rows
 
+_THINNED_ROWS, _THINNED_GROUP = 200, 30
+
 At = Mapping[str, Any] | None
 By = str | Sequence[str] | None
 
@@ -43,6 +45,16 @@ class Averaging:
     weights: np.ndarray
     group: np.ndarray
     keys: pd.DataFrame  # one row for each group
+
+    def thinned(self) -> Averaging | None:
+        """A systematic sample of each group's rows, if that is much smaller."""
+        count = max(_THINNED_ROWS // len(self.keys), _THINNED_GROUP)
+        if len(self.frame) < 4 * count * len(self.keys):
+            return None
+        totals = np.cumsum(self.weights)
+        marks = (np.arange(count * round(totals[-1])) + 0.5) / count
+        taken, times = np.unique(np.searchsorted(totals, marks), return_counts=True)
+        return Averaging(self.frame.iloc[taken], times / count, self.group[taken], self.keys)
 
 
 def moved_by(spec: Specification, typed: Any, with_values: bool) -> list[str]:

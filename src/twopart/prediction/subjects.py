@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twopart.data.rows import Rows
-from twopart.data.subsets import (
-    first_units,
-)
+from twopart.data.subsets import first_units
 from twopart.engine.families.base import special
 from twopart.estimation.estimate import Estimate
-from twopart.estimation.objective.effects import draw_effects, even_points, mean_effects, weighted_effects
-from twopart.estimation.objective.likelihood import likelihood_of
+from twopart.estimation.objective.effects import (
+    draw_effects,
+    even_points,
+    mean_effects,
+    resampled_effects,
+    weighted_effects,
+)
+from twopart.estimation.objective.likelihood import UserLikelihood, likelihood_of
 from twopart.estimation.uncertainty.reference import normal_critical
 from twopart.estimation.uncertainty.scales import Scale
 from twopart.estimation.uncertainty.spreads import Uncertain, summarise_draws
@@ -22,6 +26,8 @@ _FEWEST_DRAWS, _MOST_DRAWS, _ROWS_TIMES_DRAWS = 500, 2000, 7_000_000
 _POINTS, _POINTS_FOR_DERIVATIVES = 512, 32
 # In standard errors. With three levels the points jump a little as the parameters move, which a short step magnifies.
 STEP_FOR_EFFECTS = 0.05
+# For 99% of subjects, what a tangent misses of an effect's mean and SD must be under this share of that SD.
+_STRAIGHT, _PROBES, _FEWEST_SUBJECTS = 0.1, 8, 100
 
 
 @dataclass(frozen=True)
@@ -53,14 +59,51 @@ def known_effects(
     parameters = likelihood.parameters(estimate.values)
     affordable = int(np.clip(_ROWS_TIMES_DRAWS // len(rows.y), _FEWEST_DRAWS, _MOST_DRAWS))
     if len(points := estimate.uncertainty.points(None if every_draw else affordable)) > 1:
-        z = draw_effects(likelihood.start_at(parameters), points, estimate.uncertainty.random())
+        z = _draws_along_tangent(estimate, rows, likelihood.start_at(parameters), points)
+        z = draw_effects(likelihood, points, estimate.uncertainty.random()) if z is None else z
         return Effects(points, z, np.full(z.shape[:2], 1 / len(points)))
     moved, near = moved_values(estimate), likelihood.smooth_near(parameters)
-    means = np.array([mean_effects(near, values, _POINTS_FOR_DERIVATIVES) for values in moved])
+    means = _means_at(near, moved)
     if joint and estimate.spec.wave:
         z = draw_effects(near, points.repeat(count, axis=0), estimate.uncertainty.random())
         return Effects(points, z, np.full(z.shape[:2], 1 / count), moved, means)
     return Effects(points, *weighted_effects(likelihood, estimate.values, count), moved, means)
+
+
+def _means_at(near: UserLikelihood, moved: np.ndarray) -> np.ndarray:
+    return np.array([mean_effects(near, values, _POINTS_FOR_DERIVATIVES) for values in moved])
+
+
+def _draws_along_tangent(
+    estimate: Estimate, rows: Rows, likelihood: UserLikelihood, draws: np.ndarray
+) -> np.ndarray | None:
+    """Draws given the posterior mean, each then moved as its parameters move the subject's mean.
+
+    With many subjects that is all that the parameters' uncertainty does. None if some probes show otherwise.
+    """
+    root, random = estimate.uncertainty.root, estimate.uncertainty.random()
+    if estimate.spec.wave or len(rows.labels) < _FEWEST_SUBJECTS or len(draws) < 4 * (root.shape[1] + _PROBES):
+        return None
+    near, sizes = likelihood.smooth_near(likelihood.parameters(estimate.values)), np.linalg.norm(root, axis=1) + 1e-300
+    means = _means_at(near, moved_values(estimate))
+    slopes = (means[1:] - means[0]) / STEP_FOR_EFFECTS
+    along = np.linalg.lstsq(root / sizes[:, None], ((draws - estimate.values) / sizes).T)[0].T
+
+    def spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        z, weights = weighted_effects(near, values, _POINTS_FOR_DERIVATIVES)
+        mean = np.einsum("pu,puk->uk", weights, z)
+        return mean, np.sqrt(np.einsum("pu,puk->uk", weights, (z - mean) ** 2))
+
+    sds, picks = spread(estimate.values)[1], np.linspace(0, len(draws) - 1, _PROBES).astype(int)
+    probed_means, probed_sds = np.swapaxes([spread(draws[k]) for k in picks], 0, 1)
+    with np.errstate(all="ignore"):
+        misses = (probed_means - means[0] - np.tensordot(along[picks], slopes, 1)) / sds, np.log(probed_sds / sds)
+        if not np.quantile(np.sqrt(np.square(misses).mean(axis=1)), 0.99, axis=1).max() <= _STRAIGHT:
+            return None
+    z = resampled_effects(likelihood, estimate.values, max(len(draws) // 2, _POINTS), len(draws), random)
+    for effect in range(z.shape[-1]):
+        z[..., effect] += (slopes[..., effect].T @ along.T).T
+    return z
 
 
 def unknown_effects(estimate: Estimate) -> Effects:

@@ -31,8 +31,10 @@ def highest_peak(problem: Problem, by_subject: bool = False) -> tuple[Coordinate
     best, peak = maximise(first, start, by_subject)
     spreads, random = _spreads_of_starts(best, peak.x, peak.free, peak.information), np.random.default_rng(0)
     cost, agreeing = best.likelihood.evaluations * best.likelihood.cost, 0
+    # A between model's highest maximum can have a small basin, which agreement among a few starts does not rule out.
+    enough = _RESTARTS if spreads[: best.first_entry].any() else _ENOUGH_TO_AGREE
     for done in range(_RESTARTS if spreads.any() else 0):
-        if cost > _MOST_COST or agreeing == done == _ENOUGH_TO_AGREE:
+        if cost > _MOST_COST or agreeing == done == enough:
             break
         coordinates = Coordinates(problem.afresh())
         with suppress(FitError):

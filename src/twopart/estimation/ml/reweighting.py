@@ -20,7 +20,7 @@ from twopart.estimation.ml.tolerances import Tolerances
 from twopart.runtime import threads
 
 _MOST_STEPS = 25
-# The last step is taken unchecked. From this squared distance, in standard errors, it ends far inside a fit's tolerance.
+# The last step is taken unchecked. From this squared distance, in standard errors, it ends within a fit's tolerance.
 _LAST_SQUARED_STEP = 1e-3
 # Where curvature falls below this share of the full sample's, a coefficient may be on its way to infinity.
 _LEAST_CURVATURE = 0.1

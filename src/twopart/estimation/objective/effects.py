@@ -58,6 +58,17 @@ def weighted_effects(likelihood: UserLikelihood, values: np.ndarray, count: int)
     return z.reshape(-1, *found.shape[:2]).T, found[..., -1].copy().T
 
 
+def resampled_effects(
+    likelihood: UserLikelihood, values: np.ndarray, count: int, draws: int, random: np.random.Generator
+) -> np.ndarray:
+    """(draws, units, effects): a systematic sample of `weighted_effects`, in each unit's own random order."""
+    z, weights = (each.T for each in weighted_effects(likelihood, values, count))
+    totals = np.cumsum(np.nan_to_num(weights, nan=1 / count), axis=1)
+    passed = np.floor(totals / totals[:, -1:] * draws + 0.999 * random.random((len(totals), 1))).astype(int)
+    chosen = np.repeat(np.arange(passed.size), np.diff(passed, prepend=0).ravel()).reshape(-1, draws)
+    return z.reshape(len(z), -1).take(random.permuted(chosen, axis=1, out=chosen), axis=1).T
+
+
 def mean_effects(likelihood: UserLikelihood, values: np.ndarray, count: int) -> np.ndarray:
     """(units, effects): the mean of `weighted_effects`."""
     return _at_even_points(likelihood, values, count, slice(MEAN, CHOSEN))[:, 0, :-1] @ likelihood.root(values).T

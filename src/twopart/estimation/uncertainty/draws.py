@@ -17,6 +17,7 @@ _AFFORDABLE = 100_000
 _ENOUGH_DRAWS, _FEWEST_DRAWS, _PROBES = 1000, 500, 16
 # In posterior SDs. A tangent whose miss varies less errs about as much as the Monte Carlo of the fewest draws.
 _STRAIGHT = 0.08
+_MOST_NUMBERS = 10_000_000  # of draws for a table of rows, beyond which it takes only enough
 _NOTABLY_WIDER = 1.25
 
 
@@ -56,20 +57,43 @@ class Sampled(Uncertainty):
         if not integrals.tangent_only and affordable >= min(_ENOUGH_DRAWS, len(self.draws)):
             draws = integrals.at_draws(self.points(affordable), slice(None))
             return Drawn(draws.mean(axis=0), draws)
-        centre, gradient = integrals.tangent(self.values)
-        middle, gradient = scale.to(centre), gradient.T / scale.slope(centre)
-        moves = (self.draws - self.values) @ gradient
+        centre, middle, gradient = self._tangent(integrals, scale)
+        steps = self.points(max(_MOST_NUMBERS // (integrals.rows * (integrals.alike is not None) + 1), _ENOUGH_DRAWS))
+        steps = steps - steps.mean(axis=0) + self.draws.mean(axis=0) - self.values
+        moves = steps @ gradient
         if integrals.tangent_only:
             return Drawn(centre, np.where(np.isfinite(middle + moves[0]), scale.back(middle + moves), centre))
+        other = integrals.stand_in or integrals
+        alike = np.arange(len(centre)) if integrals.alike is None else integrals.alike
+        _, its_middle, its_gradient = self._tangent(other, scale) if other is not integrals else (0, middle, gradient)
+
+        def missed(points: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+            some, places = np.unique(alike[wanted], return_inverse=True)
+            found = scale.to(other.at_draws(points, some))
+            return (found - its_middle[some] - (points - self.values) @ its_gradient[:, some])[:, places]
+
         # The tangent serves where some probes show a quantity to be linear on `scale`. Their mean miss is added back.
-        probes = self.points(_PROBES)
-        misses = scale.to(integrals.at_draws(probes, slice(None))) - middle - (probes - self.values) @ gradient
+        misses = missed(self.points(_PROBES), np.arange(len(centre)))
         straight = misses.std(axis=0, ddof=1) <= _STRAIGHT * moves.std(axis=0) + 1e-12 * np.abs(middle)
         draws = scale.back(moves + middle + misses.mean(axis=0))
         if len(curved := np.flatnonzero(~straight & ~np.isnan(centre))):
-            exact = integrals.at_draws(self.points(max(affordable, _FEWEST_DRAWS)), curved)
+            points = self.points(max(affordable, _FEWEST_DRAWS))
+            # Another's miss is of no use where a quantity is at the end of its scale.
+            lent = np.isfinite(middle + misses.sum(axis=0) + moves[0])[curved] & (other is not integrals)
+            exact = np.empty((len(points), len(curved)))
+            if len(some := curved[lent]):
+                exact[:, lent] = scale.back(
+                    middle[some] + (points - self.values) @ gradient[:, some] + missed(points, some)
+                )
+            if not lent.all():
+                exact[:, ~lent] = integrals.at_draws(points, curved[~lent])
             draws[:, curved] = exact[np.arange(len(draws)) % len(exact)]
         return Drawn(draws.mean(axis=0), draws)
+
+    def _tangent(self, integrals: Integrals, scale: Scale) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The quantities at the mean; and on `scale`, those and their (parameters, quantities) derivatives."""
+        centre, gradient = integrals.tangent(self.values)
+        return centre, scale.to(centre), gradient.T / scale.slope(centre)
 
     def widening(self, weights: np.ndarray, level: float) -> np.ndarray:
         """How many times wider the robust interval is, for each row of weights; NaN if not notably."""

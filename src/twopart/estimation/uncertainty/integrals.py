@@ -22,6 +22,9 @@ class Integrals:
     rows: int  # that the whole task integrates for each draw
     # A calibration follows the parameters only to first order, so the model's own bends would count as its error.
     tangent_only: bool = False
+    # Cheaper quantities that bend away from their tangents as these do; and, if they are fewer, each one's among them.
+    stand_in: Integrals | None = None
+    alike: np.ndarray | None = None
 
     @classmethod
     def differenced(cls, function: Function, root: np.ndarray, rows: int, tangent_only: bool = False) -> Self:
@@ -45,7 +48,11 @@ class Integrals:
         def at_draws(draws: np.ndarray, wanted: np.ndarray | slice) -> np.ndarray:
             return np.hstack([each.at_draws(draws, slice(None)) for each in runs])[:, wanted]
 
-        return cls(tangent, at_draws, sum(each.rows for each in runs), any(each.tangent_only for each in runs))
+        rows, tangent_only = sum(each.rows for each in runs), any(each.tangent_only for each in runs)
+        stand_in = (
+            Integrals.stacked([each.stand_in or each for each in runs]) if any(e.stand_in for e in runs) else None
+        )
+        return cls(tangent, at_draws, rows, tangent_only, stand_in)
 
     def then(self, function: Function) -> Self:
         """`function` works along the first axis, and in complex numbers, whose imaginary parts carry derivatives."""
@@ -59,4 +66,6 @@ class Integrals:
         def at_draws(draws: np.ndarray, wanted: np.ndarray | slice) -> np.ndarray:
             return function(self.at_draws(draws, slice(None)).T)[wanted].T
 
-        return replace(self, tangent=tangent, at_draws=at_draws)
+        return replace(
+            self, tangent=tangent, at_draws=at_draws, stand_in=self.stand_in and self.stand_in.then(function)
+        )

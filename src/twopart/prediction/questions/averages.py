@@ -49,7 +49,10 @@ def averaged(estimate: Estimate, over: Averaging, terms: Terms, cost: int, tange
         found = sums(values)
         return found[:, 0], np.where(np.isnan(found[:, :1]), np.nan, found[:, 1:])
 
-    return Integrals(tangent, lambda draws, wanted: sums(draws)[wanted].T, cost * len(over.frame), tangent_only)
+    stand_in = averaged(estimate, few, terms, cost, tangent_only) if (few := over.thinned()) else None
+    return Integrals(
+        tangent, lambda draws, wanted: sums(draws)[wanted].T, cost * len(over.frame), tangent_only, stand_in
+    )
 
 
 def _summed(

@@ -95,7 +95,8 @@ def _of_part(estimate: Estimate, part: str, over: Averaging) -> Integrals:
         noise = {OCCURRENCE: spec.link.latent_variance, AMOUNT: within, SCALE: _NOISE_OF_SCALE}[number]
         return np.array([fixed, fixed + random]) / (fixed + random + noise)
 
-    return Integrals.differenced(shares, estimate.uncertainty.root, _COST_OF_A_ROW * len(over.frame))
+    found = Integrals.differenced(shares, estimate.uncertainty.root, _COST_OF_A_ROW * len(over.frame))
+    return replace(found, stand_in=_of_part(estimate, part, few)) if (few := over.thinned()) else found
 
 
 def _of_response(estimate: Estimate, mean: Measure, over: Averaging) -> Integrals:
