@@ -1,6 +1,7 @@
 """A Dask frame on several worker processes gives the fit that the same rows give in memory."""
 
 import os
+import pickle
 import re
 import signal
 from dataclasses import replace
@@ -254,3 +255,52 @@ def test_scattered_points(client):
     fit, expected = (scenario.model(each).fit() for each in (spread(data), data))
     assert ((fit.params - expected.params) / expected.bse).abs().max() < 0.05
     assert_allclose(fit.bse, expected.bse, rtol=0.03)
+
+
+def assert_same_answer(found, expected):
+    numbers = found.select_dtypes(float).columns
+    pd.testing.assert_frame_equal(found.drop(columns=numbers), expected.drop(columns=numbers))
+    assert_allclose(found[numbers], expected[numbers], rtol=1e-3, atol=1e-6)
+
+
+def test_margins_and_effects_are_averaged_on_the_workers(client, diary):
+    data = diary.dropna().assign(weight=lambda data: 1 + data["id"] % 4)
+    # Some partitions lack a site, and the sites' order is not that of their names.
+    sites = np.where(data["id"] < 3, "few", np.where(data["id"] % 2, "odd", "even"))
+    data["site"] = pd.Categorical(sites, ["odd", "few", "even"])
+    fit = tp.Model("hours ~ weekend + site + age + (1 | id)", spread(data, 5), weights="weight").fit()
+    local = fit.with_data(data)
+    for ask in (
+        lambda each: each.margins(),
+        lambda each: each.margins({"weekend": [0, 1]}, by="site"),
+        lambda each: each.margins(by=["weekend", "site"], kind="probability", contrast="reference", within="site"),
+        lambda each: each.marginal_effects("age", by="weekend"),
+        lambda each: each.marginal_effects("site", calibrate=False),
+    ):
+        assert_same_answer(ask(fit), ask(local))
+    with pytest.raises(tp.InputError, match="with_data"):
+        fit.margins(kind="quantile", q=0.9)
+    with pytest.raises(tp.InputError, match="with_data"):
+        pickle.loads(pickle.dumps(fit)).margins()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lower": 0.5},
+        {"marginal": True},
+        {"upper": 4.0},
+        {"inertia": "~ 1", "time": "day"},
+        {"formula": "hours ~ weekend + lag(hours > 0, day) + (1 | id)"},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_each_kind_of_model_has_its_fit_and_its_effects(client, diary, options):
+    hours = diary["hours"].clip(upper=options.get("upper"))
+    data = diary.assign(hours=hours * (hours > options.get("lower", 0)))
+    options = {"formula": "hours ~ weekend + (1 | id)"} | options
+    fit, expected = (tp.Model(data=each, **options).fit() for each in (spread(data), data))
+    assert ((fit.params - expected.params) / expected.bse).abs().max() < 0.02
+    found, expected = (each.marginal_effects("weekend") for each in (fit, expected))
+    for column in ("estimate", "std_error"):
+        assert ((found[column] - expected[column]) / expected["std_error"]).abs().max() < 0.03

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ lazy from twopart.checking.prior_predictive import prior_predictive
 lazy from twopart.estimation.bayes import sampling
 lazy from twopart.prediction.calibration.calibrating import calibrated
 lazy from twopart.priors import Earlier
+lazy from twopart.runtime.workers import OnWorkers
 
 
 class Model:
@@ -136,7 +137,7 @@ class Model:
                 raise
             estimate = inference.fit(simpler, self._sharded, robust)
         if rows is None:
-            # The result keeps no hold on the workers, so this cannot wait until it is needed.
+            # The workers may be gone by the time that this is needed.
             estimate = calibrated(estimate, self._sharded)
         return self._fit_of(estimate)
 
@@ -180,7 +181,10 @@ class Model:
         return loglike(Chunks(self._spec, self._sharded), params)
 
     def _fit_of(self, estimate: Maximum) -> Fit:
-        return Fit(estimate, self._sharded.in_memory)
+        fit = Fit(estimate, self._sharded.in_memory)
+        if self._sharded.in_memory is None:
+            fit._shards = cast("OnWorkers[Rows]", self._sharded.shards)
+        return fit
 
     def _posterior_of(self, estimate: Chains, subject_loglike: np.ndarray | None) -> Posterior:
         return Posterior(estimate, self._rows, subject_loglike)

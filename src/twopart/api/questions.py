@@ -9,6 +9,7 @@ import pandas as pd
 
 from twopart.data.rows import Rows
 from twopart.estimation.estimate import Estimate
+lazy from twopart.prediction.questions.by_shard import by_shard
 lazy from twopart.prediction.questions.contrasts import Contrast, contrasted
 lazy from twopart.prediction.questions.marginal_effects import marginal_effects
 lazy from twopart.prediction.questions.margins import margins
@@ -16,12 +17,28 @@ lazy from twopart.prediction.questions.question import Question, answer
 lazy from twopart.prediction.questions.usual import usual
 lazy from twopart.prediction.request import Request
 lazy from twopart.prediction.scenarios import At, By
+lazy from twopart.runtime.workers import OnWorkers
 
 
 class Questions(ABC):
     @abstractmethod
     def _sources(self, calibrated: bool) -> list[tuple[Estimate, Rows | None]]:
         """What answers come from: one estimate with its rows, or one for each imputed data set."""
+
+    # A Dask fit's rows, on the workers.
+    _shards: OnWorkers[Rows] | None = None
+
+    def _averaged(self, ask: Callable[..., Question], data: Any, by: By, later: bool) -> Callable[..., Question]:
+        """`ask`, put to each shard if the rows to average over are on a cluster that still runs."""
+        if (shards := self._shards) is None or data is not None or not shards.are_in_reach:
+            return ask
+
+        def on_workers(estimate: Estimate, _: None, request: Request) -> Question:
+            if request.smearing:
+                return ask(estimate, None, request=request)
+            return by_shard(partial(ask, request=request), estimate, shards, by, later)
+
+        return on_workers
 
     def _answer(
         self,
@@ -67,7 +84,8 @@ class Questions(ABC):
             horizon: With a lagged response and `at`: `"long-run"` (the default), `"immediate"` or `"both"`.
         """
         request = Request(kind, scope, q, level, smearing, calibrate, value, horizon)
-        return self._answer(partial(margins, data=data, at=at, by=by), request, contrast, ratio, within, adjust)
+        ask = self._averaged(partial(margins, data=data, at=at, by=by), data, by, bool(at))
+        return self._answer(ask, request, contrast, ratio, within, adjust)
 
     def marginal_effects(
         self,
@@ -100,7 +118,9 @@ class Questions(ABC):
         """
         request = Request(kind, scope, q, level, smearing, calibrate, value, horizon)
         values = list(values) if isinstance(values, Iterator) else values
-        ask = partial(marginal_effects, data=data, name=name, values=values, at=at, by=by)
+        ask = self._averaged(
+            partial(marginal_effects, data=data, name=name, values=values, at=at, by=by), data, by, True
+        )
         return self._answer(ask, request, contrast, ratio, within, adjust)
 
     def usual(

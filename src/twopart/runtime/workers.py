@@ -67,6 +67,10 @@ class OnWorkers[T](Shards[T]):
     def __len__(self) -> int:
         return len(self._pieces)
 
+    @property
+    def are_in_reach(self) -> bool:
+        return bool(self._client.status == "running")
+
     def __getitem__(self, place: int) -> T:
         raise InputError("This needs the rows in memory, but they are on Dask's workers. Give data.compute() instead.")
 
