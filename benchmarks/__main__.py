@@ -171,7 +171,9 @@ def slopes(
 
 @app.command
 def bayes(
-    *cases: Literal["lognormal", "gamma", "slope", "inertia", "openplay"], samplers: Samplers, data: Data | None = None
+    *cases: Literal["lognormal", "gamma", "slope", "inertia", "rounded", "joint", "openplay"],
+    samplers: Samplers,
+    data: Data | None = None,
 ) -> None:
     """Count effective samples for each CPU second beside PyMC with nutpie.
 

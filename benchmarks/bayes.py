@@ -4,13 +4,16 @@ from benchmarks import cases
 from benchmarks.reporting import figure, print_machine, print_table, ratio
 from benchmarks.sampling import Settings, health, sample_both
 
+_HUNDRED = {"bulk": 100, "tail": 100}
 # Each case, with how many times PyMC's bulk and tail ESS a second it must reach.
 TARGETS = {
-    "lognormal": (cases.DIARY, {"bulk": 100, "tail": 15}),
-    "gamma": (cases.DIARY_GAMMA, {"bulk": 10}),
-    "slope": (cases.DIARY_SLOPE, {"bulk": 10}),
-    "inertia": (cases.PROMPTS, {"bulk": 100}),
-    "openplay": (cases.OPEN_PLAY, {"bulk": 10}),
+    "lognormal": (cases.DIARY, {"bulk": 300, "tail": 100}),
+    "gamma": (cases.DIARY_GAMMA, _HUNDRED),
+    "slope": (cases.DIARY_SLOPE, _HUNDRED),
+    "inertia": (cases.PROMPTS, _HUNDRED),
+    "rounded": (cases.ROUNDED_SLOPE, _HUNDRED),
+    "joint": (cases.TWO_RESPONSES, _HUNDRED),
+    "openplay": (cases.OPEN_PLAY, _HUNDRED),
 }
 _HIGHEST_R_HAT = 1.1
 

@@ -18,6 +18,7 @@ class Case:
     between: dict[str, str] = field(default_factory=dict)
     rounding: str | float = 0
     time: str | None = None  # with a random inertia over it
+    second: str | None = None  # another response, with the same parts
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -48,6 +49,16 @@ OPEN_PLAY = Case(
 )
 OPEN_PLAY_GAMMA = replace(OPEN_PLAY, title="Open Play, gamma", family="gamma")
 PROMPTS = Case("Simulated prompts, random inertia", "", "y", "treated + x", "x", time="day")
+ROUNDED_SLOPE = Case(
+    "Open Play, rounded, random slope",
+    OPEN_PLAY.file,
+    "gaming_min",
+    "weekend + age",
+    "weekend",
+    slope="weekend",
+    rounding=10,
+)
+TWO_RESPONSES = replace(ROUNDED_SLOPE, title="Open Play, two responses", slope=None, second="media_min")
 FITBIT = Case("Fitbit, lognormal", "fitbit_activity.csv", "very_active_min", "weekend", "weekend")
 
 # Both samplers' priors: normal on each coefficient, half-normal on each effect's SD, and LKJ.

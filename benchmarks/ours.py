@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from itertools import product
 from statistics import median
 from typing import Any
 
@@ -58,24 +59,34 @@ def _papers_analysis(data: pd.DataFrame) -> None:
     b3.tidy()
 
 
-def sample(file: str, arguments: dict[str, Any], shared_priors: bool, output: str, **settings: Any) -> dict[str, Any]:
-    data, chosen = pd.read_csv(file), _shared_priors("inertia" in arguments) if shared_priors else None
+def sample(
+    file: str, arguments: dict[str, Any], second: str | None, shared_priors: bool, output: str, **settings: Any
+) -> dict[str, Any]:
+    data, (first, terms) = pd.read_csv(file), arguments["formula"].split(" ~ ")
+    prefixes = [f"{first}.", f"{second}."] if second else [""]
+    chosen = _shared_priors("inertia" in arguments, prefixes) if shared_priors else None
+
+    def model(data: pd.DataFrame) -> tp.Model:
+        own = tp.Model(data=data, **arguments)
+        if second is None:
+            return own
+        return tp.joint(**{first: own, second: tp.Model(data=data, **arguments | {"formula": f"{second} ~ {terms}"})})
+
     # Compiling and importing are not counted, for the peer either.
     few = data[data["id"].isin(data["id"].unique()[:60])]
-    tp.Model(data=few, **arguments).sample(draws=100, chains=2, seed=0, priors=chosen, max_draws=100, progress=False)
-    posterior, seconds = timed(
-        lambda: tp.Model(data=data, **arguments).sample(priors=chosen, progress=False, **settings)
-    )
+    model(few).sample(draws=100, chains=2, seed=0, priors=chosen, max_draws=100, progress=False)
+    posterior, seconds = timed(lambda: model(data).sample(priors=chosen, progress=False, **settings))
     draws = posterior.draws
     np.save(output, draws.to_numpy().reshape(settings["chains"], -1, draws.shape[1]))
     return {"cpu": seconds["cpu"], "names": list(draws.columns), "divergences": posterior.divergences}
 
 
-def _shared_priors(inertia: bool) -> dict[str, Any]:
+def _shared_priors(inertia: bool, prefixes: list[str]) -> dict[str, Any]:
     chosen: dict[str, Any] = {"correlation": priors.LKJ(PRIORS["lkj"])}
-    for part, sd in PRIORS["sd"].items():
+    for prefix, (part, sd) in product(prefixes, PRIORS["sd"].items()):
         if inertia or part != "inertia":
-            chosen |= {part: priors.Normal(0, PRIORS["coefficient"]), f"sd_{part}": priors.HalfNormal(sd)}
+            chosen[prefix + part] = priors.Normal(0, PRIORS["coefficient"])
+            chosen[f"sd_{prefix}{part}"] = priors.HalfNormal(sd)
     return chosen
 
 

@@ -52,7 +52,13 @@ def sample_both(case: Case, settings: Settings, *, shared_priors: bool = True) -
         output = file.with_suffix(".npy")
         files = {"file": str(file), "output": str(output)}
         say(f"twopart: {case.title}")
-        options = {"arguments": case.arguments, "shared_priors": shared_priors, **files, **settings.ours}
+        options = {
+            "arguments": case.arguments,
+            "second": case.second,
+            "shared_priors": shared_priors,
+            **files,
+            **settings.ours,
+        }
         ours = _read(run_twopart("sample", **options), output)
         say(f"PyMC: {case.title}")
         options = {"case": asdict(case), "priors": PRIORS, **files, **settings.theirs}

@@ -28,6 +28,10 @@ class Questions(ABC):
     # A Dask fit's rows, on the workers.
     _shards: OnWorkers[Rows] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The workers' rows mean nothing to another process."""
+        return {name: each for name, each in vars(self).items() if name != "_shards"}
+
     def _averaged(self, ask: Callable[..., Question], data: Any, by: By, later: bool) -> Callable[..., Question]:
         """`ask`, put to each shard if the rows to average over are on a cluster that still runs."""
         if (shards := self._shards) is None or data is not None or not shards.are_in_reach:
@@ -118,10 +122,8 @@ class Questions(ABC):
         """
         request = Request(kind, scope, q, level, smearing, calibrate, value, horizon)
         values = list(values) if isinstance(values, Iterator) else values
-        ask = self._averaged(
-            partial(marginal_effects, data=data, name=name, values=values, at=at, by=by), data, by, True
-        )
-        return self._answer(ask, request, contrast, ratio, within, adjust)
+        ask = partial(marginal_effects, data=data, name=name, values=values, at=at, by=by)
+        return self._answer(self._averaged(ask, data, by, True), request, contrast, ratio, within, adjust)
 
     def usual(
         self,

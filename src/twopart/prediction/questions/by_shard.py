@@ -55,9 +55,8 @@ def by_shard(ask: Ask, estimate: Estimate, shards: Shards[Rows], by: By, later: 
     shares, runs = people / np.bincount(group, people)[group], len(first.labels) // len(pieces[0].keys)
 
     ends = np.cumsum([len(each.keys) for each in pieces])[:-1]
-    places = np.concatenate(
-        [(np.arange(runs)[:, None] * (group.max() + 1) + own).ravel() for own in np.split(group, ends)]
-    )
+    starts = np.arange(runs)[:, None] * (group.max() + 1)
+    places = np.concatenate([(starts + own).ravel() for own in np.split(group, ends)])
     weights = np.concatenate([np.tile(own, runs) for own in np.split(shares, ends)])
     labels = pd.concat([each.question.labels for each in pieces], ignore_index=True)
     if len(labels) != len(places) or (labels.astype(str).groupby(places).nunique() > 1).any(axis=None):
