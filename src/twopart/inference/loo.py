@@ -43,8 +43,8 @@ def _loglike(estimate: Chains, rows: Rows, budget_for_each: float) -> np.ndarray
     likelihood = likelihood_of(estimate, rows)
     likelihood.refine(likelihood.parameters(estimate.values), budget_for_each * likelihood.subjects)
 
-    def at(draws: np.ndarray) -> list[np.ndarray]:
-        return [likelihood.by_subject(likelihood.parameters(values))[:, -1].copy() for values in draws]
+    def at(draws: np.ndarray) -> np.ndarray:
+        return likelihood.values(np.array([likelihood.parameters(values) for values in draws]))[1]
 
     found = threads.in_turn(at, (estimate.pooled[span] for span in spans(len(estimate.pooled), _DRAWS_IN_A_TASK)))
     return np.concatenate(list(found)).reshape(*estimate.draws.shape[:2], -1)

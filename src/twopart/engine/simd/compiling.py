@@ -17,7 +17,7 @@ from twopart.engine.simd.tables import ROW_FUNCTION
 from twopart.limits import MAX_EFFECTS
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_UNCACHED = "under 30 s; the cache is damaged or read-only, and NUMBA_CACHE_DIR can name another folder"
+_UNCACHED = "under a minute; the cache is damaged or read-only, and NUMBA_CACHE_DIR can name another folder"
 _LOCK = threading.RLock()
 _BUILT: dict[Callable[..., Any], Any] = {}
 
@@ -57,7 +57,7 @@ def _built(function: Callable[..., Any], decorator: Callable[..., Any], signatur
             # Numba's cache notices edits to a function's own file, but not to the pieces it inlines from others.
             function.__qualname__ = f"{function.__name__}_{_engine_fingerprint()}"
             try:
-                with event.install_listener("numba:run_pass", _Announcer("once only, under 30 s")):
+                with event.install_listener("numba:run_pass", _Announcer("once only, under a minute")):
                     _BUILT[function] = decorator(signature, cache=True, **options, **_OPTIONS)(function)
             except Exception:  # No folder is writable, the disk is full, or a cache file is damaged in any way.
                 with suppress(Exception):

@@ -50,7 +50,8 @@ class Density:
         parameters[~usable] = 0.0
         prior, (loglike, by_subject) = self.prior.evaluate(x, parameters), self.likelihood.values(parameters)
         values = loglike + prior.log_density + prior.log_jacobian + sum(step.log_jacobian for step in steps)
-        return np.where(usable & np.isfinite(values), values, -np.inf), by_subject[:, : None if self.by_subject else 0]
+        values = np.where(usable & np.isfinite(values), values, -np.inf)
+        return values, by_subject if self.by_subject else np.empty((len(values), 0))
 
     @np.errstate(all="ignore")
     def __call__(
