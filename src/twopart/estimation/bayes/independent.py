@@ -18,7 +18,8 @@ from twopart.runtime import threads
 _MOST_PARAMETERS, _MOST_PAIRS = 100, 300
 _PILOT, _ROUNDS = 64, 4
 # A misfit is the SD of the log ratio of the posterior's density to the proposals'.
-_HOPELESS_MISFIT, _WORST_MISFIT, _MISFIT_FOR_A_STEP, _GOOD_MISFIT = 6.0, 0.75, 0.28, 0.1
+_HOPELESS_MISFIT, _WORST_MISFIT, _MISFIT_FOR_A_STEP, _GOOD_MISFIT = 6.0, 0.45, 0.28, 0.1
+_LEAST_DF = 5.0
 # This far along each axis the log density must have fallen by so much, or a tail holds mass that proposals would miss.
 _PROBE, _LEAST_DROP = 5.0, 6.5
 _LARGEST_SHARE = 0.01  # of all the proposals' weight, in any one of them
@@ -41,7 +42,7 @@ class IndependentSampler:
         self._density, self._transport, self._on_draws, size = density, transport, on_draws, len(transport.centre)
         self._randoms = np.random.default_rng([seed, 1]).spawn(chains)
         # A t distribution, whose tails are the heavier the less the map can be trusted.
-        self._df = (size + 2) / max(misfit, 0.03)
+        self._df = max((size + 2) / max(misfit + 90 * misfit**3, 0.03), _LEAST_DF)
         self._steps = int(1 + misfit // _MISFIT_FOR_A_STEP) * (3 if density.likelihood.cost < TRIFLING_COST else 1)
         self._ends: list[np.ndarray | None] = [None] * chains
         self._log_weights = np.zeros(0)
