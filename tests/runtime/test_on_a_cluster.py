@@ -304,3 +304,27 @@ def test_each_kind_of_model_has_its_fit_and_its_effects(client, diary, options):
     found, expected = (each.marginal_effects("weekend") for each in (fit, expected))
     for column in ("estimate", "std_error"):
         assert ((found[column] - expected[column]) / expected["std_error"]).abs().max() < 0.03
+
+
+@pytest.mark.parametrize("in_memory", [False, True], ids=["both on workers", "one in memory"])
+def test_responses_in_different_partitions_are_fitted_jointly(client, diary, in_memory):
+    """Each has subjects that the other lacks, and one has its ids as text."""
+    data = diary.assign(site=diary["id"] % 60)
+    first = data[(data["day"] % 2 == 0) & (data["id"] > 20)]
+    second = data[(data["day"] % 2 == 1) & (data["id"] < 280) & (data["hours"] > 0)]
+    second = second.assign(id=second["id"].map("{:04d}".format))
+
+    def fit_of(first, second):
+        did = tp.Model("hours ~ weekend + (1 | id)", first, cluster="site")
+        much = tp.Model("hours ~ weekend + (1 | id)", second, occurrence=False, cluster="site")
+        return tp.joint(did=did, much=much).fit()
+
+    fit, expected = fit_of(spread(first, 4), second if in_memory else spread(second, 2)), fit_of(first, second)
+    assert (fit.nobs, fit.n_groups, fit.notes) == (expected.nobs, expected.n_groups, expected.notes)
+    assert fit.llf == pytest.approx(expected.llf, abs=0.03)
+    assert ((fit.params - expected.params) / expected.bse).abs().max() < 0.02
+    assert_allclose(fit.bse, expected.bse, rtol=0.02)
+    for name in fit:
+        ours, theirs = (each[name].margins({"weekend": [0, 1]}) for each in (fit, expected))
+        for column in ("estimate", "std_error"):
+            assert ((ours[column] - theirs[column]) / theirs["std_error"]).abs().max() < 0.03

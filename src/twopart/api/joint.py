@@ -12,11 +12,11 @@ from twopart.api.fit import Fit
 from twopart.api.model import Model
 from twopart.api.posterior import Posterior
 from twopart.api.results import Result
-from twopart.data.rows import Rows, ShardedRows
+from twopart.data.rows import Rows
 from twopart.errors import InputError
 from twopart.estimation.estimate import Chains, Estimate, Maximum
-from twopart.estimation.members import Whole, with_members
-from twopart.model.learning.joint import joined, joined_rows
+from twopart.estimation.members import rows_of_member, shards_of_member, with_members
+from twopart.model.learning.joint import joined, joined_shards
 from twopart.wording import listed
 lazy from twopart.inference.hypotheses import WaldTest, independence_test
 lazy from twopart.output.report import write_report
@@ -49,7 +49,7 @@ class _Joint[E: Estimate](Result[E]):
     def __init__(self, estimate: E, rows: Rows | None, *others: Any) -> None:
         super().__init__(estimate, rows, *others)
         self._members = {
-            name: self._kind(own, rows and replace(rows.members[name], whole=Whole(name, estimate, rows)))
+            name: self._kind(own, rows and rows_of_member(rows, name, estimate))
             for name, own in estimate.members.items()
         }
 
@@ -122,17 +122,19 @@ class JointModel(Model):
 
     def __init__(self, models: dict[str, Model]) -> None:
         self._spec = joined({name: model._spec for name, model in models.items()})
-        members = {name: model._sharded.require_in_memory("A joint model") for name, model in models.items()}
-        self._sharded = ShardedRows.of(joined_rows(self._spec, members))
+        self._sharded = joined_shards(self._spec, {name: model._sharded for name, model in models.items()})
 
     def __repr__(self) -> str:
         return f"<twopart.JointModel of {self._spec.response}, {self._sharded.count:,} subjects>"
 
     def _fit_of(self, estimate: Maximum) -> JointFit:
-        return JointFit(with_members(estimate, self._rows), self._rows)
+        fit = JointFit(estimate := with_members(estimate, self._sharded), self._sharded.in_memory)
+        for name in fit:
+            fit[name]._leave_on_workers(shards_of_member(self._sharded, name, estimate))
+        return fit
 
     def _posterior_of(self, estimate: Chains, subject_loglike: np.ndarray | None) -> JointPosterior:
-        return JointPosterior(with_members(estimate, self._rows), self._rows, subject_loglike)
+        return JointPosterior(with_members(estimate, self._sharded), self._rows, subject_loglike)
 
 
 def joint(**models: Model) -> JointModel:

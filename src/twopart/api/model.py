@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,7 @@ from twopart.model.learning.first_rows import without_own_loadings
 lazy from twopart.api.posterior import Posterior
 lazy from twopart.checking.prior_predictive import prior_predictive
 lazy from twopart.estimation.bayes import sampling
-lazy from twopart.prediction.calibration.calibrating import calibrated
 lazy from twopart.priors import Earlier
-lazy from twopart.runtime.workers import OnWorkers
 
 
 class Model:
@@ -129,16 +127,13 @@ class Model:
             errors: `"robust"` errors hold their level where the model is wrong. `"model"` takes them from the observed
                 information, as SAS and lme4 do, or with weights or clusters from the plain sandwich.
         """
-        robust, rows = inference.wants_robust(errors), self._sharded.in_memory
+        robust = inference.wants_robust(errors)
         try:
             estimate = inference.fit(self._spec, self._sharded, robust)
         except FitError:
             if (simpler := without_own_loadings(self._spec)) == self._spec:
                 raise
             estimate = inference.fit(simpler, self._sharded, robust)
-        if rows is None:
-            # The workers may be gone by the time that this is needed.
-            estimate = calibrated(estimate, self._sharded)
         return self._fit_of(estimate)
 
     def sample(
@@ -182,8 +177,7 @@ class Model:
 
     def _fit_of(self, estimate: Maximum) -> Fit:
         fit = Fit(estimate, self._sharded.in_memory)
-        if self._sharded.in_memory is None:
-            fit._shards = cast("OnWorkers[Rows]", self._sharded.shards)
+        fit._leave_on_workers(self._sharded)
         return fit
 
     def _posterior_of(self, estimate: Chains, subject_loglike: np.ndarray | None) -> Posterior:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import pandas as pd
 lazy from matplotlib.figure import Figure
 
 from twopart.api.questions import Questions
-from twopart.data.rows import Rows
+from twopart.data.rows import Rows, ShardedRows
 from twopart.estimation.estimate import Chains, Estimate
 from twopart.formula.callers_names import callers_names
 lazy from twopart.api.second_stage import SecondStage
@@ -33,6 +33,7 @@ lazy from twopart.prediction.responses.forecasts import forecast
 lazy from twopart.prediction.responses.simulation import Seed, simulate_result
 lazy from twopart.prediction.scenarios import At
 lazy from twopart.refits.second_stage.regression import second_stage
+lazy from twopart.runtime.workers import OnWorkers
 lazy from twopart.saving.archive import save
 lazy from twopart.saving.reattaching import reattach
 
@@ -247,6 +248,11 @@ class Result[E: Estimate](Questions):
         if needed and self._estimate.calibration is None:
             self._estimate = calibrated(self._estimate, self._rows)
         return self._estimate
+
+    def _leave_on_workers(self, rows: ShardedRows) -> None:
+        """Unless they are in memory. The workers may be gone by the time that a calibration is needed."""
+        if rows.in_memory is None:
+            self._estimate, self._shards = calibrated(self._estimate, rows), cast("OnWorkers[Rows]", rows.shards)
 
     def _need_rows(self, purpose: str) -> Rows:
         return require_rows(self._rows, purpose)

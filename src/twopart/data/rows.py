@@ -74,6 +74,7 @@ class ShardedRows:
     shards: Shards[Rows]
     n_given: int
     missing: dict[str, int]
+    members: dict[str, ShardedRows] = field(default_factory=dict)  # of a joint model on workers; see `members_of`
 
     @classmethod
     def of(cls, rows: Rows | ShardedRows) -> ShardedRows:

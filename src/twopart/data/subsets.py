@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from twopart.data.rows import Rows
+from twopart.data.rows import Rows, ShardedRows
 from twopart.data.table import Table
 from twopart.runtime.shards import first_rows
 
@@ -51,6 +51,11 @@ def member_rows(rows: Rows) -> dict[str, tuple[Rows, np.ndarray]]:
     return {
         name: (of_subjects(rows.members[name], own[own >= 0]), np.flatnonzero(own >= 0)) for name, own in codes.items()
     }
+
+
+def members_of(rows: ShardedRows) -> dict[str, ShardedRows]:
+    """Each response's own rows, for all of a joint model's subjects."""
+    return rows.members or {name: ShardedRows.of(own) for name, (own, _) in member_rows(rows.shards[0]).items()}
 
 
 def with_member(rows: Rows, name: str, own: Rows, subjects: np.ndarray) -> Rows:

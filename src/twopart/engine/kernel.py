@@ -69,6 +69,7 @@ def run_packs(
     later: bool,
     most_steps: int,
     value_only: bool,
+    turned: bool,
     numbers: np.ndarray,
     given: np.ndarray,
     given_rows: np.ndarray,
@@ -100,9 +101,8 @@ def run_packs(
         # Under scattered points any u but the scale's may move the amounts, so that the factor's form is free.
         stops = scale_effects, scale_stop, amount_effects, inner if scatter[i, 0] else amount_effects, inner
         counts = predictors, moved, inputs, wrapping, tails, responses
-        pack = Pack(
-            occurrence, amount, factor, *stops, *counts, integers(runs[i]), closed_form[i], calls, wrapper, False
-        )
+        ways = closed_form[i], turned, calls, wrapper, False
+        pack = Pack(occurrence, amount, factor, *stops, *counts, integers(runs[i]), *ways)
         for side in range(SIDES):
             _set_predictors(
                 cells_of(pack, side), channels[side], parameters[turn], factor, effects, predictors if side else 1
@@ -122,5 +122,5 @@ def run_packs(
 _TABLES, _INTEGERS, _ROWS = types.float64[:, :, ::1], types.int64[::1], types.int64[:, ::1]
 _SUBJECTS = types.UniTuple(_TABLES, 2), types.UniTuple(_ROWS, 2), _ROWS, _INTEGERS, _TABLES
 _MODEL = _INTEGERS, CALLS, WRAPPER, _ROWS, types.float64[:, ::1]
-_RULE = _ROWS, _ROWS, types.boolean[::1], _TABLES, types.boolean, types.int64, types.boolean
+_RULE = _ROWS, _ROWS, types.boolean[::1], _TABLES, types.boolean, types.int64, *[types.boolean] * 2
 SIGNATURE = types.void(_INTEGERS, _TABLES, _TABLES, *_SUBJECTS, *_MODEL, *_RULE, _ROWS, *[_TABLES, _INTEGERS] * 2)

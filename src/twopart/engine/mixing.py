@@ -167,6 +167,10 @@ def integrate(pack: Pack, grid: Grid, posterior: Table, u: Table, found: Table) 
                 work[cell, col.FIXED_GRADIENT + THIRD] += slope
                 for k in range(stop):
                     work[cell, col.ON_U_GRADIENT + THIRD + STRIDE * k] += slope * u[k]
+            if pack.turned:
+                for which in range(THIRD if is_mixed(pack, cell) else pack.moved):
+                    for k in range(first, stop):
+                        work[cell, col.ON_U_GRADIENT + which + STRIDE * k] += weight * work[cell, TOTAL + which] * u[k]
     for cell in range(size):
         if is_mixed(pack, cell):
             _share_out(work, cell, work[cell, _SUMMED_SHARE] / at_least(mass, 1e-300), splat(0.0))

@@ -54,6 +54,7 @@ class Calls(NamedTuple):
     tail_second: int
     mode: int
     nested: int
+    tilts: int
     scattered: int
     scattered_point: int
     parts: int
@@ -79,6 +80,7 @@ class Pack(NamedTuple):
     responses: int
     runs: Any  # for each response, the columns below
     closed_form: bool  # the working model stands in for the family, and the amount's effects need no nodes
+    turned: bool  # gradients are wanted by every entry of the factor; see `engine.turning`
     calls: Calls
     wrapper: Wrapper
     all_unseen: bool  # every zero that may be an amount is taken for one
@@ -88,7 +90,18 @@ _CELLS = types.NamedTuple([types.int64, table_type, table_type], Cells)
 CALLS = types.NamedUniTuple(types.int64, len(Calls._fields), Calls)
 WRAPPER = types.NamedUniTuple(types.int64, len(Wrapper._fields), Wrapper)
 PACK = types.NamedTuple(
-    [_CELLS, _CELLS, table_type, *[types.int64] * 11, integers_type, types.boolean, CALLS, WRAPPER, types.boolean], Pack
+    [
+        _CELLS,
+        _CELLS,
+        table_type,
+        *[types.int64] * 11,
+        integers_type,
+        *[types.boolean] * 2,
+        CALLS,
+        WRAPPER,
+        types.boolean,
+    ],
+    Pack,
 )
 # Each side is one density: the link's, then the family's.
 SIDES = 2
@@ -281,7 +294,8 @@ def add_score(pack: Pack, side: int, u: Table, mass: Lanes) -> None:
     """Add a side's derivatives at `u`, with this weight, to its cells' gradients."""
     size, _, work = cells_of(pack, side)
     for which in range(predictor_count(pack, side)):
-        stop, column = reach(pack, side, which) * (which < pack.moved), slope_column(pack, side) + which
+        stop = (pack.effects if pack.turned else reach(pack, side, which)) * (which < pack.moved)
+        column = slope_column(pack, side) + which
         for cell in range(size):
             slope = mass * work[cell, column]
             work[cell, col.FIXED_GRADIENT + which] += slope

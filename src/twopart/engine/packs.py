@@ -13,6 +13,7 @@ from twopart.engine.families.base import Carrying, RowFunction
 from twopart.engine.pack import Calls, Wrapper
 from twopart.engine.packing import Packing
 from twopart.engine.rules import levels as three_levels
+from twopart.engine.rules.closed_form import ADD_TILTS, add_tilts
 from twopart.engine.rules.mode import SEARCH_MODE, search_mode
 from twopart.engine.rules.nested import integrate_nested
 from twopart.engine.rules.points import EVALUATE_PARTS, INTEGRAL, SCATTERED_POINT, evaluate_parts, scattered_point
@@ -25,6 +26,7 @@ from twopart.engine.simd.lanes import WIDTH
 from twopart.engine.tasks import information, scores, values, weighing
 from twopart.engine.tasks.job import TASK
 from twopart.engine.tasks.weighing import CHOSEN, SUMMARIES
+from twopart.engine.turning import Turn
 from twopart.runtime import threads
 
 # In units of `Rule.costs`: about a quarter of a millisecond, against the tenth that waking a thread takes.
@@ -53,8 +55,13 @@ class Packs:
         rules: Rules,
         responses: Sequence[Response],
         inertia: tuple[Carrying, bool] | None,
+        blocks: np.ndarray,
     ) -> None:
-        """`sides` are the occurrence's cells and the amounts'. `inertia` is its form, and whether it is positive."""
+        """`sides` are the occurrence's cells and the amounts'. `inertia` is its form, and whether it is positive.
+
+        Effects are correlated where their `blocks` are equal.
+        """
+        self._blocks = blocks
         self.packing, self.rules, self._stops = packing, rules, rules.stops
         self.subjects, self.waves, self.count = len(packing.subject_pack), len(packing.wave_pack), packing.packs
         self._responses, self._inertia, stops = responses, inertia, rules.stops
@@ -79,7 +86,10 @@ class Packs:
         out, everyone = tables.zeros(self.count, len(parameters) + 1), self._all_packs
         packs = everyone if packs is None else packs
         job = _NO_NUMBERS, _NOTHING, everyone, out, everyone
-        modes = self._run(scores.scores, packs, rule.costs[packs].sum(), parameters, rule, job)
+        turn = self._turn(parameters, rule)
+        modes = self._run(scores.scores, packs, rule.costs[packs].sum(), turn or parameters, rule, job)
+        if turn:
+            turn.scores(out)
         out[-1, :, self.subjects - (self.count - 1) * WIDTH :] = 0
         return out, modes
 
@@ -100,14 +110,16 @@ class Packs:
             len(roles), len(parameters) - effects**2, effects, multipliers, self._most_cells, self._inputs
         )
         batch = max(_NUMBERS_AT_ONCE // (size * size * WIDTH), threads.available_threads())
+        turn = self._turn(parameters, rule)
         for some in np.split(packs, range(batch, len(packs), batch)):
             out, out_rows = tables.zeros(len(some) * size, size), np.zeros(self.count, dtype=np.int64)
             out_rows[some] = size * np.arange(len(some))
             job = roles, _NOTHING, self._all_packs, out, out_rows
-            self._run(
-                information.information, some, (3 + size // 20) * rule.costs[some].sum(), parameters, rule, job, space
-            )
-            yield some, out.reshape(len(some), size, size, WIDTH)
+            cost, found = (3 + size // 20) * rule.costs[some].sum(), out.reshape(len(some), size, size, WIDTH)
+            self._run(information.information, some, cost, turn or parameters, rule, job, space)
+            if turn:
+                turn.information(found, np.flatnonzero(self._blocks[:, None] == self._blocks))
+            yield some, found
 
     def weigh(
         self,
@@ -136,7 +148,10 @@ class Packs:
             found[waves] = out[rows, wanted, :, lanes]
         return found
 
-    def _addresses(self, task: Callable[..., None], rule: Rule) -> Calls:
+    def _turn(self, parameters: np.ndarray, rule: Rule) -> Turn | None:
+        return Turn.of(parameters, self._stops, self._blocks, bool(rule.scatter[:, 0].all()))
+
+    def _addresses(self, task: Callable[..., None], rule: Rule, turned: bool) -> Calls:
         """They hold in this process only, so they are never stored. Only what this rule needs is compiled."""
         stops, scattered = self._stops, rule.scatter[:, 0] > 0
         outer, censored = stops.effects > stops.inner, any(each.tail for each in self._responses)
@@ -144,6 +159,7 @@ class Packs:
             tail_second=address(tail_second if censored else None, TAIL_SECOND),
             mode=address(search_mode, SEARCH_MODE),
             nested=address(None if scattered.all() else integrate_nested, INTEGRAL),
+            tilts=address(add_tilts if turned and rule.closed_form.any() else None, ADD_TILTS),
             scattered=address(integrate_scattered if scattered.any() else None, INTEGRAL),
             scattered_point=address(scattered_point if rule.scatter.any() else None, SCATTERED_POINT),
             parts=address(evaluate_parts, EVALUATE_PARTS),
@@ -174,19 +190,20 @@ class Packs:
         task: Callable[..., None],
         packs: np.ndarray,
         cost: float,
-        parameters: np.ndarray,
+        parameters: np.ndarray | Turn,
         rule: Rule,
         job: tuple[np.ndarray, ...],
         space: tuple[int, int] | None = None,
     ) -> np.ndarray:
         function, packing, modes = compiled(kernel.run_packs, kernel.SIGNATURE), self.packing, rule.modes.copy()
         subjects = packing.data, self._channels, packing.starts, packing.first_waves, self._seeds
+        turned = isinstance(parameters, Turn)
         how = (
             self._model,
-            self._addresses(task, rule),
+            self._addresses(task, rule, turned),
             self._wrapper,
             self._runs_for(task is information.information),
-            np.atleast_2d(parameters),
+            np.atleast_2d(parameters.parameters if isinstance(parameters, Turn) else parameters),
             rule.levels,
             rule.scatter,
             rule.closed_form,
@@ -204,6 +221,7 @@ class Packs:
                 rule.later,
                 rule.most_steps,
                 task is values.values,
+                turned,
                 *job,
             )
 

@@ -48,6 +48,9 @@ def _raise_levels(
 ) -> tuple[Rule, float]:
     """A direction's error is what one more level there changes."""
     rules, information = packs.rules, np.nan_to_num(scores[:, :-1] ** 2).sum(axis=(0, 2))
+    # Where a variance is near zero its score vanishes, but its curvature does not.
+    by_factor = information[len(information) - rules.stops.effects**2 :].reshape((rules.stops.effects,) * 2)
+    np.maximum(by_factor, by_factor.max(axis=1, keepdims=True, initial=0.0) / np.sqrt(packs.subjects), out=by_factor)
     score_weights = _WEIGHT_OF_SCORES * packs.subjects / (information + 1e-12 * information.mean() + 1e-300)
     if rules.many_effects:
         score_weights /= 10

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from twopart.data.rows import Rows, ShardedRows, cluster_ids
-from twopart.data.subsets import member_rows
+from twopart.data.subsets import members_of
 from twopart.errors import InputError
 from twopart.estimation.uncertainty.delta import Delta
 from twopart.estimation.uncertainty.draws import Sampled
@@ -60,11 +60,11 @@ def describe_sample(spec: Specification, rows: Rows | ShardedRows) -> Sample:
 
 
 def _of_joint(spec: Specification, rows: ShardedRows) -> Sample:
-    own = [describe_sample(spec.members[name], each) for name, (each, _) in member_rows(rows.shards[0]).items()]
+    own = [describe_sample(spec.members[name], each) for name, each in members_of(rows).items()]
     used, given, zeros = (sum(getattr(each, name) for each in own) for name in ("rows", "rows_given", "zeros"))
     fingerprint = f"{sum(int(each.fingerprint, 16) for each in own) % 2**64:016x}"
     clusters = count_clusters(rows.shards) if spec.arguments.cluster else 0
-    return Sample(used, max(given, used), {}, len(rows.shards[0].labels), zeros, fingerprint, 0, clusters)
+    return Sample(used, max(given, used), {}, rows.count, zeros, fingerprint, 0, clusters)
 
 
 def why_too_few(spec: Specification, sample: Sample) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from twopart.data.rows import CLUSTER, TIME, WEIGHT, Rows, ShardedRows, cluster_ids, replicate_ratios
-from twopart.data.subsets import member_rows, of_subjects
+from twopart.data.subsets import member_rows, members_of, of_subjects
 from twopart.model.inertia import last_amounts
 from twopart.model.matrices import Matrices, matrices, side
 from twopart.model.parts import part_name, prefix_of, role
@@ -140,8 +140,8 @@ class Chunks:
     @cached_property
     def members(self) -> dict[str, Chunks]:
         """Of a joint model, by what the names of each response's parts start with."""
-        members = member_rows(self.rows) if self.spec.members else {}
-        return {f"{name}.": Chunks(self.spec.members[name], own) for name, (own, _) in members.items()}
+        members = members_of(self.sharded) if self.spec.members else {}
+        return {f"{name}.": Chunks(self.spec.members[name], own) for name, own in members.items()}
 
     @property
     def shards(self) -> Shards[Rows]:

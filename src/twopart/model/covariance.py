@@ -9,20 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from twopart.engine.columns import SCALE
+from twopart.engine.roots import triangular_root
 from twopart.model.specification import Specification
 
 # Stands for the log of a variance of zero wherever a finite number is needed.
 LOG_ZERO = -700.0
-
-
-def triangular_root(covariance: np.ndarray) -> np.ndarray:
-    """A Cholesky factor that allows a singular matrix: an effect that those before it determine gets no column."""
-    root = np.zeros_like(covariance)
-    for k in range(len(covariance)):
-        rest = covariance[k:, k] - root[k:, :k] @ root[k, :k]
-        if rest[0] > 1e-12 * covariance[k, k]:
-            root[k:, k] = rest / np.sqrt(rest[0])
-    return root
 
 
 class Covariance:
@@ -35,7 +26,7 @@ class Covariance:
         self.order = np.lexsort(([spec.parts[each.part].predictor != SCALE for each in spec.effects], depths))
         self.row = np.argsort(self.order)  # each effect's, in the factor
         self.effects = [spec.effects[k] for k in self.order]
-        self._depths, self._levels = depths, levels
+        self._depths, self._levels, self._many = depths, levels, spec.many_effects
         self._blocks = np.array([each.block for each in spec.effects])
         together = self._blocks[self.order, None] == self._blocks[self.order]
         self.pairs = np.nonzero(np.tril(together, -1))
@@ -49,12 +40,20 @@ class Covariance:
         A root in which a small variance comes before a large one lies in a long, curved and nearly flat valley.
         """
         stages = np.where(any_factor | (self._levels > 0), self._levels + (self._depths > 0), self._depths)
+        # Scattered points would jump about as a factor was turned, but a product rule hardly notices.
+        stages = stages if self._many else self._levels
         rest, order = covariance.copy(), list[int]()
         for stage in np.sort(stages):
             k = max((k for k in np.flatnonzero(stages == stage) if k not in order), key=lambda k: rest[k, k])
             rest -= np.outer(rest[k], rest[k]) / max(rest[k, k], 1e-300)
             order.append(int(k))
         return np.array(order, dtype=int)
+
+    def columns_in(self, order: np.ndarray) -> np.ndarray:
+        """The factor's column for each of a root's. Each block keeps the columns that it has in the engine's order."""
+        columns = np.empty(self.size, dtype=int)
+        columns[np.argsort(self._blocks[order], kind="stable")] = np.argsort(self._blocks[self.order], kind="stable")
+        return columns
 
     def entries_in(self, order: np.ndarray) -> tuple[np.ndarray, ...]:
         """Those of a Cholesky root that can differ from zero."""

@@ -166,22 +166,28 @@ def groups_of(rows: Rows, data: Any, by: By) -> tuple[np.ndarray, pd.DataFrame]:
     names = [] if by is None else [by] if isinstance(by, str) else by
     if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
         raise InputError(f"by must be a column's name, or a list of names, not {by!r}.")
-    group, columns = np.zeros(len(rows.y), dtype=np.int64), {}
+    columns = {}
     for name in names:
         own = Spellings(rows.frame.columns).find(name)
         if own == name or (own and (data is None or Table(data).spelling(name) != name)):
-            column = rows.frame[own]
+            columns[name] = rows.frame[own]
         elif data is not None:
-            column = Table(data)[name].iloc[rows.position]
+            columns[name] = Table(data)[name].iloc[rows.position]
         else:
             raise InputError(f"The model holds no column {name!r} to group by. Pass data= that has it.")
-        codes, values = distinct_values(column, name)
-        # Gaps form a last group of their own.
-        group = pd.factorize(group * (len(values) + 1) + codes % (len(values) + 1), sort=True)[0]
-        columns[name] = column
+    group = group_codes(columns, len(rows.y))
     first = np.unique(group, return_index=True)[1]
     keys = {name: column.iloc[first].to_numpy() for name, column in columns.items()}
     return group, pd.DataFrame(keys, index=range(len(first)))
+
+
+def group_codes(columns: Mapping[str, pd.Series], count: int) -> np.ndarray:
+    """In the order of the columns' values. Gaps form a last group of their own."""
+    group = np.zeros(count, dtype=np.int64)
+    for name, column in columns.items():
+        codes, values = distinct_values(column, name)
+        group = pd.factorize(group * (len(values) + 1) + codes % (len(values) + 1), sort=True)[0]
+    return group
 
 
 def counting(frame: pd.DataFrame, spec: Specification) -> pd.DataFrame:

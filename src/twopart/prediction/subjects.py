@@ -8,6 +8,7 @@ import numpy as np
 from twopart.data.rows import Rows
 from twopart.data.subsets import first_units
 from twopart.engine.families.base import special
+from twopart.engine.roots import triangular_root
 from twopart.estimation.estimate import Estimate
 from twopart.estimation.objective.effects import (
     draw_effects,
@@ -17,10 +18,10 @@ from twopart.estimation.objective.effects import (
     weighted_effects,
 )
 from twopart.estimation.objective.likelihood import UserLikelihood, likelihood_of
+from twopart.estimation.uncertainty.errors import along_axes
 from twopart.estimation.uncertainty.reference import normal_critical
 from twopart.estimation.uncertainty.scales import Scale
 from twopart.estimation.uncertainty.spreads import Uncertain, summarise_draws
-from twopart.model.covariance import triangular_root
 
 _FEWEST_DRAWS, _MOST_DRAWS, _ROWS_TIMES_DRAWS = 500, 2000, 7_000_000
 _POINTS, _POINTS_FOR_DERIVATIVES = 512, 32
@@ -84,10 +85,10 @@ def _draws_along_tangent(
     root, random = estimate.uncertainty.root, estimate.uncertainty.random()
     if estimate.spec.wave or len(rows.labels) < _FEWEST_SUBJECTS or len(draws) < 4 * (root.shape[1] + _PROBES):
         return None
-    near, sizes = likelihood.smooth_near(likelihood.parameters(estimate.values)), np.linalg.norm(root, axis=1) + 1e-300
+    near = likelihood.smooth_near(likelihood.parameters(estimate.values))
     means = _means_at(near, moved_values(estimate))
     slopes = (means[1:] - means[0]) / STEP_FOR_EFFECTS
-    along = np.linalg.lstsq(root / sizes[:, None], ((draws - estimate.values) / sizes).T)[0].T
+    along = along_axes(root, draws - estimate.values)
 
     def spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         z, weights = weighted_effects(near, values, _POINTS_FOR_DERIVATIVES)

@@ -15,22 +15,19 @@ from twopart.engine.pack import (
     has_mixed,
     predictor,
     set_scale,
-    slope_column,
     total_value,
 )
-from twopart.engine.rules import gaussian
+from twopart.engine.rules import closed_form, gaussian
+from twopart.engine.rules.closed_form import CUBE, CUBES, MEAN, MOMENT_COLUMNS, TINY
 from twopart.engine.rules.gaussian import COLUMNS
 from twopart.engine.rules.ladder import TOP_LEVEL, levels_to_drop
 from twopart.engine.rules.mode import condition_on_scale, find_mode
 from twopart.engine.rules.points import Grid, normalise
 from twopart.engine.simd.compiling import inline
-from twopart.engine.simd.lanes import Lanes, at_least, at_most, splat, sqrt, where
+from twopart.engine.simd.lanes import Lanes, at_least, at_most, splat
 from twopart.engine.simd.special import exp, log
 from twopart.engine.simd.tables import Table, call, scratch
 from twopart.limits import MAX_EFFECTS
-
-_TINY = 1e-300
-_FIRST_MOMENT = MAX_EFFECTS
 
 
 @inline
@@ -72,9 +69,11 @@ def _integrate_occurrence(
 
     mass = splat(0.0)
     for k in range(dimensions):
-        moments[k, _FIRST_MOMENT] = 0.0
+        moments[k, MEAN] = 0.0
         for other in range(dimensions):
             moments[k, other] = 0.0
+            for third in range(dimensions * pack.turned):
+                moments[k, CUBES + CUBE * other + third] = 0.0
     for node in range(gaussian.node_count(levels, drop, pack.amount_stop, pack.effects)):
         log_node = gaussian.place(local, 0, dimensions, levels, pack.amount_stop, drop, node, t)
         for cell in range(size):
@@ -93,9 +92,12 @@ def _integrate_occurrence(
             for k in range(dimensions):
                 work[cell, col.ALONG_GRADIENT + STRIDE * k] += slope * t[k]
         for k in range(dimensions):
-            moments[k, _FIRST_MOMENT] += weight * t[k]
+            moments[k, MEAN] += weight * t[k]
             for other in range(dimensions):
-                moments[k, other] += weight * t[k] * t[other]
+                product = weight * t[k] * t[other]
+                moments[k, other] += product
+                for third in range(dimensions * (pack.turned and pack.closed_form)):
+                    moments[k, CUBES + CUBE * other + third] += product * t[third]
 
     for cell in range(0 if grid.value_only else size):
         work[cell, col.FIXED_GRADIENT] += work[cell, col.BASE_GRADIENT]
@@ -110,84 +112,29 @@ def _integrate_occurrence(
 
 
 @inline
-def _find_directions(pack: Pack, root: Table, directions: Table) -> None:
-    """The few directions in which the amount's and the occurrence's u, jointly normal, move the occurrence."""
-    first, middle, stop = pack.scale_stop, pack.amount_stop, pack.effects
-    basis = scratch(MAX_EFFECTS, MAX_EFFECTS)
-    for k in range(stop - middle):
-        for column in range(first, stop):
-            entry = pack.factor[middle + k, column] if column >= middle else splat(0.0)
-            for row in range(column, middle):
-                entry += pack.factor[middle + k, row] * root[row, column]
-            basis[k, column] = entry
-        # Gram–Schmidt. A direction that the earlier ones already span is left at zero.
-        original = splat(0.0)
-        for column in range(first, stop):
-            original += basis[k, column] * basis[k, column]
-        for earlier in range(k):
-            overlap = splat(0.0)
-            for column in range(first, stop):
-                overlap += basis[k, column] * basis[earlier, column]
-            for column in range(first, stop):
-                basis[k, column] -= overlap * basis[earlier, column]
-        square = splat(0.0)
-        for column in range(first, stop):
-            square += basis[k, column] * basis[k, column]
-        unit = where(square > 1e-20 * original + _TINY, 1.0 / sqrt(square), 0.0)
-        for row in range(first, stop):
-            basis[k, row] *= unit
-            entry = basis[k, row]
-            if row < middle:
-                entry = splat(0.0)
-                for column in range(first, row + 1):
-                    entry += root[row, column] * basis[k, column]
-            directions[row, k] = entry
-
-
-@inline
-def _average_amount_score(pack: Pack, u: Table, root: Table, directions: Table, moments: Table, mass: Lanes) -> None:
-    """The working model's score is quadratic in u, so its mean needs only u's mean and covariance."""
-    first, stop, dimensions = pack.scale_stop, pack.amount_stop, pack.effects - pack.amount_stop
-    size, data, work = pack.amount
-    per_mass = 1.0 / at_least(mass, _TINY)
-    covariance = scratch(MAX_EFFECTS, MAX_EFFECTS)
+def _move_to_mean(pack: Pack, u: Table, directions: Table, moments: Table, mass: Lanes) -> None:
+    """Also make t's sums into means."""
+    dimensions, per_mass = pack.effects - pack.amount_stop, 1.0 / at_least(mass, TINY)
     for k in range(dimensions):
-        moments[k, _FIRST_MOMENT] *= per_mass
-    for row in range(first, stop):
+        moments[k, MEAN] *= per_mass
+        for other in range(dimensions):
+            moments[k, other] *= per_mass
+            for third in range(dimensions * pack.turned):
+                moments[k, CUBES + CUBE * other + third] *= per_mass
+    for row in range(pack.scale_stop, pack.effects):
+        mean = u[row] if row < pack.amount_stop else splat(0.0)
         for k in range(dimensions):
-            u[row] += directions[row, k] * moments[k, _FIRST_MOMENT]
-        for column in range(first, stop):
-            entry = splat(0.0)
-            for k in range(first, stop):
-                entry += root[row, k] * root[column, k]
-            for k in range(dimensions):
-                entry -= directions[row, k] * directions[column, k]
-                for other in range(dimensions):
-                    central = moments[k, other] * per_mass - moments[k, _FIRST_MOMENT] * moments[other, _FIRST_MOMENT]
-                    entry += directions[row, k] * central * directions[column, other]
-            covariance[row, column] = entry
-    amount_log_density(pack, u)
-    if pack.wrapper.average:
-        call(pack.wrapper.average, (pack, covariance, mass))
-    for cell in range(0 if pack.wrapper.average else size):
-        precision = data[cell, col.COUNT] * work[cell, col.PRECISION]
-        for row in range(first, stop):
-            pull = splat(0.0)
-            for column in range(first, stop):
-                pull += precision * covariance[row, column] * work[cell, col.ON_U + STRIDE * column]
-            work[cell, col.ON_U_GRADIENT + STRIDE * row] -= mass * pull
-            work[cell, slope_column(pack, 1) + col.SCALE] += (
-                0.5 * work[cell, col.SHARE] * pull * work[cell, col.ON_U + STRIDE * row]
-            )
+            mean += directions[row, k] * moments[k, MEAN]
+        u[row] = mean
 
 
 def integrate_nested(pack: Pack, grid: Grid, mode: Table, found: Table) -> None:
     """`found` gets each subject's log-likelihood. Its cells are left with their gradients."""
     levels, unneeded = grid.levels, TOP_LEVEL * pack.closed_form
     posterior, site = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS)
-    local, moments = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, COLUMNS)
+    local, moments = scratch(MAX_EFFECTS, COLUMNS), scratch(MAX_EFFECTS, MOMENT_COLUMNS)
     root, directions = scratch(MAX_EFFECTS, MAX_EFFECTS), scratch(MAX_EFFECTS, MAX_EFFECTS)
-    u = scratch(MAX_EFFECTS, 1)
+    u, covariance = scratch(MAX_EFFECTS, 1), scratch(MAX_EFFECTS, MAX_EFFECTS)
     height = find_mode(pack, mode, grid.most_steps, posterior, site)
     mixed = has_mixed(pack)
     for row in range(pack.effects):
@@ -202,7 +149,7 @@ def integrate_nested(pack: Pack, grid: Grid, mode: Table, found: Table) -> None:
         log_outer += condition_on_scale(pack, site, pack.closed_form, local)
         if pack.closed_form:
             gaussian.covariance_root(local, pack.scale_stop, pack.amount_stop, root)
-            _find_directions(pack, root, directions)
+            closed_form.find_directions(pack, root, directions)
         for node in range(gaussian.node_count(levels, unneeded, pack.scale_stop, pack.amount_stop)):
             log_weight = log_outer + gaussian.place(
                 local, pack.scale_stop, pack.amount_stop, levels, 0, unneeded, node, u
@@ -217,9 +164,14 @@ def integrate_nested(pack: Pack, grid: Grid, mode: Table, found: Table) -> None:
             total += mass
             if grid.value_only:
                 continue
+            if pack.closed_form or (pack.turned and not mixed):
+                _move_to_mean(pack, u, directions, moments, mass)
             if pack.closed_form:
-                _average_amount_score(pack, u, root, directions, moments, mass)
+                closed_form.set_covariance(pack, root, directions, moments, covariance)
+                closed_form.average_score(pack, u, covariance, mass)
             add_score(pack, 1, u, mass)
+            if pack.closed_form and pack.turned:
+                call(pack.calls.tilts, (pack, u, directions, moments, covariance, mass))
     for k in range(pack.scale_stop):
         height += log(posterior[k, k])
     found[0] = normalise(pack, grid, height, total)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from twopart.engine.roots import triangular_root
 from twopart.estimation.ml.coordinates import Coordinates
 from twopart.estimation.ml.tolerances import Tolerances
-from twopart.model.covariance import LOG_ZERO, triangular_root
+from twopart.model.covariance import LOG_ZERO
 
 # An SD within one standard error of zero.
 _FAINT_LOSS = 0.5

@@ -13,15 +13,17 @@ from typing import Self
 
 import numpy as np
 
+from twopart.engine.roots import triangular_root
 from twopart.estimation.ml.climbing import safe_inverse
 from twopart.estimation.objective.objective import Evaluation, Information, own_information
 from twopart.estimation.problem import Problem
 from twopart.model.chunks import Chunk
-from twopart.model.covariance import triangular_root
 from twopart.model.parts import is_between, prefixed
 
 _SAMPLE_ROWS = 200
 _STEP = 1e-6
+# An SD of so many standard errors leaves no valley, and nor does one that is about as strong as those after it.
+_STRONG, _CLEARLY_STRONGER = 8.0, 2.0
 # A correlation or a log variance with a larger error says next to nothing, and its error need be less precise.
 _VAGUE, _LAXITY_IF_VAGUE = (0.25, 1.0), 4.0
 
@@ -56,6 +58,7 @@ class Coordinates:
         """Of the effects in the root."""
         self.order, self.entries = order, self.covariance.entries_in(order)
         self.effects = [self.problem.spec.effects[k] for k in order]
+        self._columns = np.eye(len(order))[self.covariance.columns_in(order)]
         self._transform = self.problem.effect_transform[np.ix_(self.covariance.order, order)]
 
     @cached_property
@@ -98,9 +101,24 @@ class Coordinates:
         other._set_order(order)
         turn, triangle = np.linalg.qr(root[back][order].T)
         signs, lift = np.where(np.diag(triangle) < 0, -1.0, 1.0), np.eye(len(found.gradient))
-        lift[first:, first:] = np.kron(np.eye(size), turn * signs)
+        lift[first:, first:] = np.kron(np.eye(size), self._columns.T @ (turn * signs) @ other._columns)
         turned = Information(lift.T @ found.matrix @ lift, found.gradient @ lift, found.moves)
         return other, other.with_root(x, triangle.T * signs), turned
+
+    def with_weak_last(self, x: np.ndarray, precisions: np.ndarray) -> tuple[Self, np.ndarray]:
+        """As `pivoted`, by rough `precisions` of the coordinates; but only if a weak effect precedes a strong one."""
+        root, back = self.root(x), np.argsort(self.order)
+        weighted = root * np.sqrt(self.root(precisions).max(axis=1, initial=0.0))[:, None]
+        strengths = np.abs(np.diag(weighted))
+        later = np.maximum.accumulate(np.linalg.norm(weighted, axis=1)[::-1])[::-1]
+        if not self._is_plain or not (strengths < np.minimum(_STRONG, later / _CLEARLY_STRONGER))[:-1].any():
+            return self, x
+        order = self.covariance.pivoted((weighted @ weighted.T)[np.ix_(back, back)], False)
+        if np.array_equal(order, self.order):
+            return self, x
+        other, rows = copy(self), root[back][order]
+        other._set_order(order)
+        return other, other.with_root(x, triangular_root(rows @ rows.T))
 
     def _scaled_transform(self, x: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The matrix from `root` to the engine's factor, and each between model's slope of its row's log size."""
@@ -120,7 +138,7 @@ class Coordinates:
         return int(self.covariance.row[self.problem.layout.intercepts[between]])
 
     def factor(self, x: np.ndarray) -> np.ndarray:
-        return self._scaled_transform(x)[0] @ self.root(x)
+        return self._scaled_transform(x)[0] @ self.root(x) @ self._columns
 
     def parameters(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([x[: self.first_entry], self.factor(x).ravel()])
@@ -128,10 +146,10 @@ class Coordinates:
     def jacobian(self, x: np.ndarray) -> np.ndarray:
         """Of `parameters` by `x`."""
         transform, slopes = self._scaled_transform(x)
-        factor = transform @ self.root(x)
+        factor = transform @ self.root(x) @ self._columns
         by_factor = np.zeros((*factor.shape, self.size))
         rows, columns = self.entries
-        by_factor[:, columns, np.arange(self.first_entry, self.size)] = transform[:, rows]
+        by_factor[:, self._columns.nonzero()[1][columns], np.arange(self.first_entry, self.size)] = transform[:, rows]
         for name, slope in slopes.items():
             row = self.factor_row(name)
             by_factor[row, :, self.likelihood.slices[name]] = np.outer(factor[row], slope)

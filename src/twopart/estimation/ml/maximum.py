@@ -19,10 +19,11 @@ _ROUNDS = 20
 _MOST_TIGHTENINGS = 5
 # From a saddle. One that the climb keeps coming back to is made by the rule's error.
 _MOST_ESCAPES = 4
+_TINY_MOVE = 2e-3
 _LONGEST_GUESS = 0.05  # squared, in standard errors
 # With few subjects the way is long and the accurate rule dear, so a middling rule comes between.
 _FEW_SUBJECTS, _MIDDLING_BUDGET = 100, 0.05
-_STEPS_BETWEEN_REFRESHES, _REFRESHES = 5, 8
+_STEPS_BETWEEN_REFRESHES, _REFRESHES, _MOST_REORDERINGS = 5, 8, 12
 _LEAST_ROUGH_CURVATURE = 3.0  # less is lost in the error of a cheap rule
 
 
@@ -44,7 +45,7 @@ class Peak:
 def maximise(coordinates: Coordinates, x: np.ndarray, by_subject: bool = False) -> tuple[Coordinates, Peak]:
     """Climb on a cheap rule, finish on an accurate one, and hold what turns out to lie on a boundary.
 
-    With many effects the peak is in other coordinates, which order them as suits it.
+    The peak may be in other coordinates, which order them as suits it.
     """
     objective = Restricted.to(coordinates, _within_reach(coordinates, x))
     subjects, many = coordinates.likelihood.subjects, coordinates.problem.spec.many_effects
@@ -54,9 +55,7 @@ def maximise(coordinates: Coordinates, x: np.ndarray, by_subject: bool = False) 
         coordinates.likelihood.start_at(coordinates.parameters(position.x))
         objective, position = _climb_by_information(objective, position, near / 5)
     else:
-        position = climbing.climb(
-            objective, position, squared_distance=near, noise=0.0, steps=60, watch=objective.watch
-        )
+        objective, position = _climb_with_weak_last(objective, position, near)
     coordinates = objective.coordinates
     if not coordinates.likelihood.scattered and (subjects < _FEW_SUBJECTS or len(coordinates.effects) >= FEW_EFFECTS):
         for _ in range(2):
@@ -66,8 +65,20 @@ def maximise(coordinates: Coordinates, x: np.ndarray, by_subject: bool = False) 
             )
     peak = _finish(objective, position, by_subject)
     while (boundary := nearest_boundary(coordinates, peak.x, peak.free, peak.information)) is not None:
-        peak = _finish(*_held(coordinates, boundary, peak.free, peak.information), by_subject)
+        peak = _already_on(boundary, peak, Tolerances.of(coordinates.likelihood)) or _finish(
+            *_held(coordinates, boundary, peak.free, peak.information), by_subject
+        )
     return coordinates, peak
+
+
+def _already_on(boundary: Held, peak: Peak, within: Tolerances) -> Peak | None:
+    """The same peak with fewer coordinates free, if it is so near that there is nothing to measure again."""
+    (x, free), move = boundary, (boundary[0] - peak.x)[peak.free]
+    if np.abs(x - peak.x).max() > _TINY_MOVE or abs(move @ peak.information @ move) > within.last_squared_step:
+        return None
+    kept = free[peak.free]
+    measured = replace(peak.measured, matrix=peak.information[np.ix_(kept, kept)], moves=peak.measured.moves[:, kept])
+    return replace(peak, x=x, free=free, measured=measured, measured_at=np.where(free, peak.measured_at, x))
 
 
 def _held(
@@ -77,6 +88,30 @@ def _held(
     return objective, Position(
         objective.start, objective(objective.start), safe_inverse(information[np.ix_(kept, kept)])
     )
+
+
+def _climb_with_weak_last(
+    objective: Restricted, position: Position, squared_distance: float
+) -> tuple[Restricted, Position]:
+    """Which effects are weak shows only on the way."""
+    subjects = objective.coordinates.likelihood.subjects
+    for _ in range(_MOST_REORDERINGS):
+        coordinates, before = objective.coordinates, position
+        other, x = coordinates.with_weak_last(position.x, np.diag(np.linalg.inv(position.covariance)))
+        if other is not coordinates:
+            objective = Restricted.to(other, x)
+            before = Position(x, at := objective(x, outer=True), climbing.guess_from_scores(at, subjects))
+        position = climbing.climb(
+            objective,
+            before,
+            squared_distance=squared_distance,
+            noise=0.0,
+            steps=_STEPS_BETWEEN_REFRESHES,
+            watch=objective.watch,
+        )
+        if position is before:
+            break
+    return objective, position
 
 
 def _climb_by_information(

@@ -51,15 +51,18 @@ def may_have_rivals(coordinates: Coordinates, x: np.ndarray, free: np.ndarray, i
 
 
 def _correlations_are_weak(coordinates: Coordinates, x: np.ndarray, errors: np.ndarray) -> bool:
-    """The correlations of an effect whose SD is within its own error of zero can have several maxima."""
+    """The correlations of an effect whose SD is within its own error of zero can have several maxima.
+
+    Not so those of the root's last effect, in which the covariance is about linear.
+    """
     entries, root = len(coordinates.entries[0]), coordinates.root(x)
     plenty = coordinates.likelihood.subjects >= _SUBJECTS_FOR_AN_ENTRY * entries
-    # A root that is not pivoted can also be trapped by a zero before its last row.
+    # A root that is pivoted only roughly can also be trapped by a zero before its last row.
     trapped = not (coordinates.problem.spec.many_effects or np.diag(root)[:-1].all())
     if entries == len(coordinates.effects) or (plenty and not trapped):
         return False
     sds, errors = np.linalg.norm(root, axis=1), coordinates.root(errors).max(axis=1)
-    return bool((errors > np.minimum(sds, _PLATEAU_STANDARD_ERROR)).any())
+    return bool((errors > sds)[:-1].any() or (errors > _PLATEAU_STANDARD_ERROR).any())
 
 
 def _spreads_of_starts(

@@ -10,7 +10,6 @@ from twopart.errors import FitError
 from twopart.estimation.estimate import Maximum, Status
 from twopart.estimation.ml import climbing
 from twopart.estimation.ml.boundaries import nearest_boundary
-from twopart.estimation.ml.climbing import Position
 from twopart.estimation.ml.constrained import Restricted
 from twopart.estimation.ml.coordinates import Coordinates
 from twopart.estimation.ml.fitting import find_peak
@@ -33,6 +32,7 @@ class Reweighting:
     coordinates: Coordinates
     peak: Peak
     scores: np.ndarray  # (subjects, coordinates), with their weights
+    products: np.ndarray  # the sum of their outer products
 
     @classmethod
     @threads.serial_blas()
@@ -46,35 +46,29 @@ class Reweighting:
         likelihood.start_at(parameters)
         scores = likelihood.by_subject(parameters)[:, :-1] @ coordinates.jacobian(peak.x)
         measured = replace(peak.measured, by_subject=None)
-        return cls(coordinates, replace(peak, measured=measured), scores * likelihood.weights[:, None])
+        scores *= likelihood.weights[:, None]
+        return cls(coordinates, replace(peak, measured=measured), scores, scores.T @ scores)
 
     def values(self, multipliers: np.ndarray) -> np.ndarray | None:
         """With each subject's weight multiplied. None where only a fresh fit can tell what happens."""
         coordinates, peak = copy(self.coordinates), self.peak
         coordinates.likelihood = coordinates.likelihood.reweighted(multipliers)
         information = peak.information * multipliers.mean()
-        covariance, objective = climbing.safe_inverse(information), Restricted.to(coordinates, peak.x)
+        covariance = climbing.safe_inverse(information)
         # Where the subjects left out held most of what is known in some direction, it may be lost altogether.
         kept = self.scores[multipliers > 0]
-        if _least_ratio(kept.T @ kept, self.scores.T @ self.scores) < _LEAST_CURVATURE / 10:
+        if _least_ratio(kept.T @ kept, self.products) < _LEAST_CURVATURE / 10:
             return None
         x, within = peak.x + covariance @ (multipliers @ self.scores), Tolerances.of(coordinates.likelihood)
-        if not np.isfinite((at := objective(x)).value):
-            return None
         near = max(_LAST_SQUARED_STEP, within.squared_distance)
         try:
-            end = climbing.climb(
-                objective,
-                Position(x, at, covariance),
-                squared_distance=near,
-                noise=within.noise,
-                steps=_MOST_STEPS,
-                watch=objective.watch,
-            )
+            end = Restricted.to(coordinates, x).climb(covariance, near, within.noise, _MOST_STEPS)
         except FitError:
             return None
+        if not (np.isfinite(end.at.value) and end.squared_distance <= near):
+            return None
         x, found = end.x + end.step, np.linalg.inv(end.covariance)
-        if end.squared_distance > near or _least_ratio(found, information) < _LEAST_CURVATURE:
+        if _least_ratio(found, information) < _LEAST_CURVATURE:
             return None
         if may_have_rivals(coordinates, x, peak.free, found) or nearest_boundary(coordinates, x, peak.free, found):
             return None

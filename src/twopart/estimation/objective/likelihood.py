@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from twopart.data.ids import match_ids
 from twopart.data.rows import Rows
 from twopart.data.subsets import of_subjects, with_member
 from twopart.engine.rules.newton import MOST_STEPS
@@ -197,7 +196,7 @@ class _MemberLikelihood(UserLikelihood):
     """
 
     def __init__(self, whole: Whole, rows: Rows, others_only: bool) -> None:
-        subjects = match_ids(whole.rows.labels, rows.labels, whole.estimate.spec.subject)
+        subjects = whole.places_of(rows)
         joint = with_member(
             of_subjects(whole.rows, subjects), whole.name, rows, np.arange(0 if others_only else len(subjects))
         )

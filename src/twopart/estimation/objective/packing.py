@@ -43,7 +43,8 @@ def make_packs(
     rounded = any(each.rounding.steps for each in members)
     rules = Rules(packing, amount, stops, leading, normal, rounded, spec.many_effects)
     inertia = (spec.family.carrying, spec.timing.fractional) if spec.timing and spec.family.carrying else None
-    return Packs((occurrence, amount), packing, rules, responses, inertia)
+    blocks = np.array([effect.block for effect in covariance.effects], dtype=int)
+    return Packs((occurrence, amount), packing, rules, responses, inertia, blocks)
 
 
 def _functions(spec: Specification, censored: bool) -> Response:

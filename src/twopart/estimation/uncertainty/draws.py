@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from twopart.estimation.uncertainty.errors import Calibration, Errors, inverse_root
+from twopart.estimation.uncertainty.errors import Calibration, Errors, along_axes, inverse_root
 from twopart.estimation.uncertainty.integrals import Integrals
 from twopart.estimation.uncertainty.propagation import Uncertainty
 from twopart.estimation.uncertainty.reference import Reference, normal_critical
 from twopart.estimation.uncertainty.scales import LINEAR, Function, Scale
 from twopart.estimation.uncertainty.spreads import Columns, Drawn, Spread, Uncertain, summarise_draws
+from twopart.estimation.uncertainty.tangents import Tangent
 
 # A summary integrates about this many pairs of a row and a draw before it looks for a short cut.
 _AFFORDABLE = 100_000
@@ -57,43 +58,20 @@ class Sampled(Uncertainty):
         if not integrals.tangent_only and affordable >= min(_ENOUGH_DRAWS, len(self.draws)):
             draws = integrals.at_draws(self.points(affordable), slice(None))
             return Drawn(draws.mean(axis=0), draws)
-        centre, middle, gradient = self._tangent(integrals, scale)
+        tangent = Tangent.of(integrals, scale, self.values)
         steps = self.points(max(_MOST_NUMBERS // (integrals.rows * (integrals.alike is not None) + 1), _ENOUGH_DRAWS))
-        steps = steps - steps.mean(axis=0) + self.draws.mean(axis=0) - self.values
-        moves = steps @ gradient
+        centre, line = tangent.centre, tangent.at(steps - steps.mean(axis=0) + self.draws.mean(axis=0))
         if integrals.tangent_only:
-            return Drawn(centre, np.where(np.isfinite(middle + moves[0]), scale.back(middle + moves), centre))
-        other = integrals.stand_in or integrals
-        alike = np.arange(len(centre)) if integrals.alike is None else integrals.alike
-        _, its_middle, its_gradient = self._tangent(other, scale) if other is not integrals else (0, middle, gradient)
-
-        def missed(points: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-            some, places = np.unique(alike[wanted], return_inverse=True)
-            found = scale.to(other.at_draws(points, some))
-            return (found - its_middle[some] - (points - self.values) @ its_gradient[:, some])[:, places]
-
+            return Drawn(centre, np.where(np.isfinite(line[0]), scale.back(line), centre))
         # The tangent serves where some probes show a quantity to be linear on `scale`. Their mean miss is added back.
-        misses = missed(self.points(_PROBES), np.arange(len(centre)))
-        straight = misses.std(axis=0, ddof=1) <= _STRAIGHT * moves.std(axis=0) + 1e-12 * np.abs(middle)
-        draws = scale.back(moves + middle + misses.mean(axis=0))
+        misses = tangent.missed(self.points(_PROBES), np.arange(len(centre)))
+        straight = misses.std(axis=0, ddof=1) <= _STRAIGHT * line.std(axis=0) + 1e-12 * np.abs(tangent.height)
+        draws = scale.back(line + misses.mean(axis=0))
         if len(curved := np.flatnonzero(~straight & ~np.isnan(centre))):
-            points = self.points(max(affordable, _FEWEST_DRAWS))
-            # Another's miss is of no use where a quantity is at the end of its scale.
-            lent = np.isfinite(middle + misses.sum(axis=0) + moves[0])[curved] & (other is not integrals)
-            exact = np.empty((len(points), len(curved)))
-            if len(some := curved[lent]):
-                exact[:, lent] = scale.back(
-                    middle[some] + (points - self.values) @ gradient[:, some] + missed(points, some)
-                )
-            if not lent.all():
-                exact[:, ~lent] = integrals.at_draws(points, curved[~lent])
+            finite = np.isfinite(line[0] + misses.sum(axis=0))[curved]
+            exact = tangent.curved(self.points(max(affordable, _FEWEST_DRAWS)), curved, finite)
             draws[:, curved] = exact[np.arange(len(draws)) % len(exact)]
         return Drawn(draws.mean(axis=0), draws)
-
-    def _tangent(self, integrals: Integrals, scale: Scale) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The quantities at the mean; and on `scale`, those and their (parameters, quantities) derivatives."""
-        centre, gradient = integrals.tangent(self.values)
-        return centre, scale.to(centre), gradient.T / scale.slope(centre)
 
     def widening(self, weights: np.ndarray, level: float) -> np.ndarray:
         """How many times wider the robust interval is, for each row of weights; NaN if not notably."""
@@ -128,8 +106,7 @@ class Sampled(Uncertainty):
 
     def extended(self, calibration: Calibration) -> Sampled:
         assert self.errors is not None
-        sizes = np.maximum(np.linalg.norm(self.errors.axes, axis=1), 1e-300)
-        along = np.linalg.lstsq(self.errors.axes / sizes[:, None], ((self.draws - self.values) / sizes).T)[0].T
+        along = along_axes(self.errors.axes, self.draws - self.values)
         standard = np.hstack([along @ inverse_root(along.T @ along / len(along)), self._noise(len(calibration.spread))])
         tilts = calibration.values + np.hstack([along, standard @ calibration.spread.T]) @ calibration.axes.T
         return replace(self, values=np.r_[self.values, calibration.values], draws=np.hstack([self.draws, tilts]))

@@ -82,6 +82,12 @@ def symmetric_root(matrix: np.ndarray, least: float = 0.0) -> np.ndarray:
     return (axes * np.sqrt(np.maximum(spectrum, least))) @ axes.T
 
 
+def along_axes(axes: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """How far along each column of `axes` each row of `moves` goes, whatever the parameters' units."""
+    sizes = np.maximum(np.linalg.norm(axes, axis=1), 1e-300)
+    return np.linalg.lstsq(axes / sizes[:, None], (moves / sizes).T)[0].T
+
+
 def inverse_root(matrix: np.ndarray) -> np.ndarray:
     """The symmetric root of a covariance's pseudo-inverse."""
     spectrum, axes = np.linalg.eigh(matrix)

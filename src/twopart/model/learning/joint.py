@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from twopart.data.ids import match_ids
+from twopart.data.regrouping import aligned
 from twopart.data.rounding import Rounding
-from twopart.data.rows import CLUSTER, WEIGHT, Rows, cluster_ids
+from twopart.data.rows import CLUSTER, WEIGHT, Rows, ShardedRows, cluster_ids
 from twopart.errors import InputError
 from twopart.limits import MAX_COLUMNS, MAX_EFFECTS
 from twopart.model.arguments import Arguments
@@ -86,6 +87,30 @@ def _check(members: Mapping[str, Specification]) -> None:
                 raise InputError(f"The model {name!r} {reason}")
 
 
+def joined_shards(spec: Specification, members: Mapping[str, ShardedRows]) -> ShardedRows:
+    first, *others = aligned([each.shards for each in members.values()])
+    shards = first.derive(lambda *own: joined_rows(spec, dict(zip(spec.members, own, strict=True))), *others)
+    shards = shards.where(shards.map(lambda rows: len(rows.y)))
+    _check_overlap(spec, shards.total(_count_shared))
+    joint = ShardedRows(shards, shards.total(lambda rows: len(rows.y)), {})
+    return joint if joint.in_memory else replace(joint, members=dict(members))
+
+
+def _count_shared(rows: Rows) -> np.ndarray:
+    """For each response, its subjects who have another."""
+    has = rows.frame[list(rows.members)].to_numpy() >= 0
+    return has[has.sum(axis=1) > 1].sum(axis=0)
+
+
+def _check_overlap(spec: Specification, shared: np.ndarray) -> None:
+    for name, count in zip(spec.members, shared, strict=True):
+        if count < 2:
+            raise InputError(
+                f"Hardly any {spec.subject} of {name!r} has another response, so nothing shows how they go together. "
+                "Check that the ids are written alike."
+            )
+
+
 def joined_rows(spec: Specification, members: Mapping[str, Rows]) -> Rows:
     """One for each subject that any response has."""
     labels, places = next(iter(members.values())).labels, {}
@@ -96,12 +121,6 @@ def joined_rows(spec: Specification, members: Mapping[str, Rows]) -> Rows:
     codes = np.full((len(members), len(labels)), -1)
     for row, found in zip(codes, places.values(), strict=True):
         row[found] = np.arange(len(found))
-    for name, row in zip(members, codes >= 0, strict=True):
-        if ((codes >= 0).sum(axis=0)[row] > 1).sum() < 2:
-            raise InputError(
-                f"Hardly any {spec.subject} of {name!r} has another response, so nothing shows how they go together. "
-                "Check that the ids are written alike."
-            )
     frame, first = pd.DataFrame(dict(zip(members, codes, strict=True))), next(iter(members.values())).frame
     if WEIGHT in first:
         own_weights = [own.frame[WEIGHT].to_numpy()[own.first_rows] for own in members.values()]

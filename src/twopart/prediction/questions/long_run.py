@@ -18,11 +18,11 @@ from twopart.data.columns import with_columns
 from twopart.data.lags import filled
 from twopart.data.rows import Rows
 from twopart.data.time_order import evaluator_of
+from twopart.engine.roots import triangular_root
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
 from twopart.estimation.uncertainty.integrals import Integrals
 from twopart.formula.expressions import lag_arguments, names
-from twopart.model.covariance import triangular_root
 from twopart.model.covariates import covariate_behind
 from twopart.model.regressions import Regressions
 from twopart.model.response import has_amount

@@ -9,9 +9,9 @@ import pandas as pd
 from twopart.data.rows import Rows
 from twopart.data.subsets import distinct, subject_weights
 from twopart.engine.families.base import special
+from twopart.engine.roots import triangular_root
 from twopart.engine.rules import sobol
 from twopart.estimation.estimate import Estimate
-from twopart.model.covariance import triangular_root
 from twopart.model.regressions import Regressions
 from twopart.prediction.calibration.tilts import columns_of, tilted_means
 from twopart.prediction.chosen_rows import chosen_rows, regressions_for

@@ -13,12 +13,12 @@ from twopart.data.rounding import Rounding
 from twopart.data.rows import WAVE, Rows
 from twopart.data.subsets import in_given_order, member_rows, spans, with_member
 from twopart.engine.families.base import Family
+from twopart.engine.roots import triangular_root
 from twopart.errors import InputError
 from twopart.estimation.estimate import Estimate
 from twopart.estimation.objective.effects import draw_effects
 from twopart.estimation.objective.likelihood import likelihood_of
 from twopart.model.chunks import Chunk, Chunks
-from twopart.model.covariance import triangular_root
 from twopart.model.layout import Layout
 from twopart.model.matrices import matrices
 from twopart.model.regressions import Regressions

@@ -1,0 +1,48 @@
+"""Any factor of the effects' covariance gives the same likelihood, but the kernel needs one that is triangular by part.
+
+So another is turned into that form, and derivatives are turned back. They must then be by every entry of the turned
+factor: those by its triangle alone would magnify the rule's error wherever a small variance comes first.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from twopart.engine.roots import triangular_root
+from twopart.engine.rules.rule import Stops
+
+
+@dataclass(frozen=True)
+class Turn:
+    parameters: np.ndarray  # for the kernel
+    back: np.ndarray  # from derivatives by the turned factor's entries to those by the given one's
+
+    @classmethod
+    def of(cls, parameters: np.ndarray, stops: Stops, blocks: np.ndarray, scattered: bool) -> Turn | None:
+        """None if the kernel can take them as they are. Effects are correlated where their `blocks` are equal."""
+        size, (scale, amount, inner, _) = stops.effects, stops
+        first = len(parameters) - size**2
+        factor = parameters[first:].reshape(size, size)
+        if not (factor[:scale, scale:inner].any() or (not scattered and factor[:amount, amount:inner].any())):
+            return None
+        root, turn = triangular_root(factor @ factor.T), np.eye(size)
+        for block in np.unique(blocks) if np.isfinite(root).all() else ():
+            own = np.ix_(blocks == block, blocks == block)
+            left, _, right = np.linalg.svd(factor[own].T @ root[own])
+            turn[own] = left @ right
+        return cls(np.r_[parameters[:first], root.ravel()], np.kron(np.eye(size), turn))
+
+    def scores(self, found: np.ndarray) -> None:
+        """In place, for those of `Packs.scores`."""
+        entries = found[:, -1 - len(self.back) : -1]
+        entries[:] = self.back @ entries
+
+    def information(self, found: np.ndarray, entries: np.ndarray) -> None:
+        """In place, for that of `Packs.information`, whose last parameters are these `entries` of the factor."""
+        back, span = self.back[np.ix_(entries, entries)], slice(-1 - len(entries), -1)
+        rows, columns = np.triu_indices(len(entries), 1)
+        corner = found[:, span, span]
+        corner[:, rows, columns] = corner[:, columns, rows]
+        found[:, span] = np.einsum("ab,pbcl->pacl", back, found[:, span], optimize=True)
+        found[:, span.start :, span] = back @ found[:, span.start :, span]
+        corner[:, rows, columns] = 0.0
