@@ -26,7 +26,6 @@ as_function <- function(owner, name, parameters) {
     if (unnamed <= parameters$before_seed && is.null(arguments[["seed"]])) {
       arguments$seed <- sample.int(.Machine$integer.max, 1)
     }
-    if ("progress" %in% parameters$names) arguments$progress <- arguments[["progress"]] %||% interactive()
     value <- ask(owner, name, arguments)
     if (is.null(value)) invisible() else value
   }

@@ -18,10 +18,12 @@ keeping_seed <- function(code) {
 # A worker, or the reason why this Python gives none.
 start_worker <- function(python) {
   force(python)
+  progress <- Sys.getenv("TWOPART_PROGRESS", as.character(as.integer(interactive())))
   process <- tryCatch(
     processx::process$new(
       python, c("-P", "-m", "twopart.api.for_r"),
-      stdin = "|", stdout = "|", stderr = "|", encoding = "UTF-8", env = c("current", PYTHONIOENCODING = "utf-8")
+      stdin = "|", stdout = "|", stderr = "|", encoding = "UTF-8",
+      env = c("current", PYTHONIOENCODING = "utf-8", TWOPART_PROGRESS = progress)
     ),
     error = \(error) NULL
   )

@@ -24,6 +24,7 @@ from twopart.model.specification import Specification
 from twopart.prediction.measures import restriction
 from twopart.prediction.responses.carrying import can_carry
 from twopart.prediction.responses.simulation import Seed, draw_responses, generator, replicates
+from twopart.progress import waiting
 from twopart.runtime.shards import first_rows
 
 _MOST_REPLICATES, _FEWEST_REPLICATES, _SIMULATED_ROWS = 200, 40, 4_000_000
@@ -50,6 +51,7 @@ class Check:
         return self.text
 
 
+@waiting("checking")
 def check(estimate: Estimate, rows: Rows, time: Any, by: Any, level: float, seed: Seed, ids: bool = True) -> Check:
     """Without `ids`, it names no subject."""
     critical, order, random = normal_critical(level), time_order(rows, time), generator(seed)

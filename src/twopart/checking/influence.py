@@ -10,6 +10,7 @@ from twopart.estimation.estimate import Estimate, Maximum, Status, comparable_va
 from twopart.inference.robust.errors import fit
 from twopart.inference.robust.influence import deletion_moves
 from twopart.model.parts import PARTS, role
+from twopart.progress import waiting
 from twopart.refits.replicates import Failure, refit, split
 from twopart.runtime import threads
 
@@ -69,6 +70,7 @@ def _labels(estimate: Estimate, rows: Rows) -> pd.Index:
     return rows.labels if estimate.spec.subject else rows.index[rows.first_rows]
 
 
+@waiting("influence")
 def influence(estimate: Estimate, rows: Rows) -> pd.DataFrame:
     moves = _moves(estimate, rows, _model_axes(estimate, rows)) / _errors(estimate)
     return pd.DataFrame(moves, index=_labels(estimate, rows), columns=estimate.layout.index)

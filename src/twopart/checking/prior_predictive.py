@@ -14,6 +14,7 @@ from twopart.limits import MAX_DRAWS
 from twopart.model.chunks import Chunks
 from twopart.model.specification import Specification
 from twopart.prediction.responses.simulation import Seed, generator, replicates
+from twopart.progress import waiting
 
 
 def prior_draws(spec: Specification, rows: Rows, priors: Any, draws: int, random: np.random.Generator) -> np.ndarray:
@@ -25,6 +26,7 @@ def prior_draws(spec: Specification, rows: Rows, priors: Any, draws: int, random
     return problem.reported(prior.space.expand(np.array([prior.draw(random) for _ in range(draws)]))[0])
 
 
+@waiting("simulating")
 def prior_predictive(spec: Specification, rows: Rows, priors: Any, draws: int, seed: Seed) -> pd.DataFrame:
     check_count("draws", draws, 1, MAX_DRAWS)
     random, order = generator(seed), np.argsort(rows.position)

@@ -20,11 +20,13 @@ from twopart.model.response import has_amount
 from twopart.model.specification import Specification
 from twopart.prediction.chosen_rows import regressions_for
 from twopart.prediction.responses.simulation import Seed, generator
+from twopart.progress import waiting
 
 _CANDIDATES = 512
 _NEAREST_TO_AN_END = 1e-15
 
 
+@waiting("residuals")
 def residuals(estimate: Estimate, rows: Rows, part: str, scale: str, seed: Seed) -> pd.Series:
     parts = ("both", "occurrence", "amount") if estimate.spec.has_zeros else ("both", "amount")
     if part not in parts:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from twopart.data.rows import Rows, ShardedRows
 from twopart.data.table import Table
+from twopart.progress import counted
 from twopart.runtime.shards import first_rows
 
 BATCH = 2000
@@ -105,7 +106,7 @@ def first_units(rows: Rows) -> np.ndarray:
 def subject_batches(rows: Rows, codes: np.ndarray) -> Iterator[tuple[slice, Rows]]:
     """Spans of the ascending subject `codes`, each with its subjects' rows."""
     sizes = np.maximum(np.bincount(rows.subject)[codes], _ROWS_AT_ONCE // _SUBJECTS_AT_ONCE)
-    for each in _ranges(sizes, _ROWS_AT_ONCE):
+    for each in counted(ranges := _ranges(sizes, _ROWS_AT_ONCE), len(ranges)):
         yield slice(each.start, each.stop), of_subjects(rows, codes[each.start : each.stop])
 
 

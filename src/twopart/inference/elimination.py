@@ -29,6 +29,7 @@ from twopart.model.learning.dropping_terms import Reducer
 from twopart.model.naming import Name, as_names, factors_named
 from twopart.model.plan import make_plan
 from twopart.model.specification import Specification
+from twopart.progress import waiting
 from twopart.runtime import threads
 from twopart.wording import counted, listed
 
@@ -55,6 +56,7 @@ class _Model:
 
 
 @threads.serial_blas()
+@waiting("eliminating")
 def eliminate(
     estimate: Maximum, rows: Rows, *, keep: Name | Iterable[Name] = (), alpha: float = 0.05
 ) -> tuple[Maximum, pd.DataFrame]:

@@ -13,6 +13,7 @@ from twopart.errors import InputError
 from twopart.estimation.bayes.quadrature import first_budget
 from twopart.estimation.estimate import Chains
 from twopart.estimation.objective.likelihood import likelihood_of
+from twopart.progress import counted, waiting
 from twopart.runtime import threads
 
 _DRAWS_IN_A_TASK = 50
@@ -46,8 +47,8 @@ def _loglike(estimate: Chains, rows: Rows, budget_for_each: float) -> np.ndarray
     def at(draws: np.ndarray) -> np.ndarray:
         return likelihood.values(np.array([likelihood.parameters(values) for values in draws]))[1]
 
-    found = threads.in_turn(at, (estimate.pooled[span] for span in spans(len(estimate.pooled), _DRAWS_IN_A_TASK)))
-    return np.concatenate(list(found)).reshape(*estimate.draws.shape[:2], -1)
+    tasks = [estimate.pooled[span] for span in spans(len(estimate.pooled), _DRAWS_IN_A_TASK)]
+    return np.concatenate(list(counted(threads.in_turn(at, tasks), len(tasks)))).reshape(*estimate.draws.shape[:2], -1)
 
 
 def _batches(estimate: Chains, rows: Rows, known: np.ndarray | None) -> Iterator[np.ndarray]:
@@ -57,11 +58,13 @@ def _batches(estimate: Chains, rows: Rows, known: np.ndarray | None) -> Iterator
         yield _loglike(estimate, batch, first_budget(subjects) / subjects) if known is None else known[..., span]
 
 
+@waiting("log-likelihoods")
 def subject_loglike(estimate: Chains, rows: Rows, known: np.ndarray | None = None) -> np.ndarray:
     """(chains, draws, subjects), with each subject's random effects integrated out."""
     return np.concatenate(list(_batches(estimate, rows, known)), axis=-1)
 
 
+@waiting("LOO")
 def left_out(estimate: Chains, rows: Rows, known: np.ndarray | None = None) -> np.ndarray:
     """What `Chains.left_out` holds."""
     return np.concatenate([np.column_stack(array_stats.loo(each, 0, 1)) for each in _batches(estimate, rows, known)])

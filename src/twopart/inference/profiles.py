@@ -22,6 +22,7 @@ from twopart.inference.intervals import reference_of, standard_errors, wald_inte
 from twopart.model.covariance import LOG_ZERO
 from twopart.model.naming import Name, as_names, position_of, positions_involving
 from twopart.model.parts import between_name, role
+from twopart.progress import counted, waiting
 from twopart.runtime import threads
 
 # The spring's curvature, as a multiple of the profile's own.
@@ -50,6 +51,7 @@ class _Pull:
 
 
 @threads.serial_blas()
+@waiting("profiling")
 def profile(
     estimate: Maximum, rows: Rows, parameters: Name | Iterable[Name] | None = None, *, level: float = 0.95
 ) -> pd.DataFrame:
@@ -67,7 +69,7 @@ def profile(
     coordinates, peak = find_peak(estimate.spec, rows)
     estimate = replace(estimate, errors=Errors.of_model(errors.axes))
     pairs = {position: pair for pair, position in estimate.layout.correlations.items()}
-    for j in positions:
+    for j in counted(positions, len(positions)):
         if any(_may_be_absent(estimate, k, coordinates, peak, plain) for k in pairs.get(j, ())):
             # As an effect's variance goes to zero, any correlation with it fits equally well.
             bounds[j] = -1.0, 1.0

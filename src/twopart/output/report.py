@@ -42,6 +42,7 @@ from twopart.prediction.questions.long_run import MEANINGS
 from twopart.prediction.questions.marginal_effects import marginal_effects, usual_values
 from twopart.prediction.questions.question import answer
 from twopart.prediction.request import Request
+from twopart.progress import waiting
 from twopart.wording import listed
 from twopart.writing import FilePath, check_extension, check_writable, replacing
 
@@ -52,6 +53,7 @@ _WITHOUT_ROWS = (
 )
 
 
+@waiting("reporting")
 def write_report(
     estimate: Estimate,
     rows: Rows | None,

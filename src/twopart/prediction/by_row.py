@@ -26,6 +26,7 @@ from twopart.prediction.matching import fitted_codes, fitted_waves
 from twopart.prediction.measures import Measure, Quantile, relevant_normals
 from twopart.prediction.population import measured, with_gradient
 from twopart.prediction.request import Request, computed, labelled
+from twopart.progress import waiting
 from twopart.runtime import threads
 
 PAIRS_AT_ONCE = 100_000  # of a row with a draw or a point
@@ -33,6 +34,7 @@ PAIRS_AT_ONCE = 100_000  # of a row with a draw or a point
 _MANY_ROWS, _WIDTHS_ALIKE = 1000, (0.05, 0.02)
 
 
+@waiting("predicting")
 def predict(estimate: Estimate, fitted: Rows | None, data: Any, request: Request) -> pd.DataFrame:
     estimate, measure = request.resolve(estimate, fitted, averaged=False)
     rows = chosen_rows(estimate, fitted, data, "predict()")

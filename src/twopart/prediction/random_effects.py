@@ -18,6 +18,7 @@ from twopart.model.layout import effect_name
 from twopart.model.specification import Specification
 from twopart.prediction.chosen_rows import regressions_for
 from twopart.prediction.subjects import Effects, known_effects, summarise_points
+from twopart.progress import waiting
 from twopart.runtime import threads
 from twopart.runtime.shards import first_rows
 
@@ -88,6 +89,7 @@ def _index(spec: Specification, rows: Rows, inner: bool) -> pd.MultiIndex:
     return pd.MultiIndex(levels=[*levels, names], codes=codes, names=titles)  # type: ignore[list-item]
 
 
+@waiting("random effects")
 def random_effects(
     estimate: Estimate, rows: Rows, level: float, standardised: bool, by: str | None = None
 ) -> pd.DataFrame:
@@ -103,6 +105,7 @@ def random_effects(
     return pd.concat(tables).set_axis(_index(estimate.spec, rows, inner))
 
 
+@waiting("random effects")
 def random_effect_draws(estimate: Estimate, rows: Rows, standardised: bool, by: str | None = None) -> pd.DataFrame:
     """One draw of the effects for each draw of the parameters."""
     if not isinstance(estimate, Chains):

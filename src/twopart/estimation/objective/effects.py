@@ -13,6 +13,7 @@ from twopart.engine.simd import tables
 from twopart.engine.simd.lanes import WIDTH
 from twopart.engine.tasks.weighing import CHOSEN, MEAN
 from twopart.estimation.objective.likelihood import UserLikelihood
+from twopart.progress import counted
 from twopart.runtime import threads
 
 _DRAWS_IN_A_TASK = 25
@@ -114,5 +115,5 @@ def draw_effects(
         range(0, len(draws), _DRAWS_IN_A_TASK),
     )
     pairs = [(chunk.packs, rule) for chunk, rule in zip(likelihood.chunks, likelihood.rules, strict=True)]
-    list(threads.in_turn(fill, zip(starts, random.spawn(len(starts)), strict=True)))
+    list(counted(threads.in_turn(fill, zip(starts, random.spawn(len(starts)), strict=True)), len(starts)))
     return z

@@ -21,6 +21,7 @@ from twopart.inference.robust.surveys import Totals, deviations, totals_of
 from twopart.inference.robust.symptoms import advice, decided_notes
 from twopart.model.chunks import Chunks
 from twopart.model.specification import Specification
+from twopart.progress import waiting
 from twopart.runtime import threads
 
 
@@ -31,6 +32,7 @@ def wants_robust(errors: Any) -> bool:
 
 
 @threads.serial_blas()
+@waiting("fitting")
 def fit(spec: Specification, rows: Rows | ShardedRows, robust: bool) -> Maximum:
     return with_errors(*find_peak(spec, rows, by_subject=robust and not spec.arguments.is_survey), robust)
 

@@ -17,6 +17,7 @@ from twopart.inference.robust.sandwich import Equations, best_filling
 from twopart.model.specification import tilt_columns
 from twopart.prediction.calibration.cells import CHANCE, MEAN, Cells, Slopes
 from twopart.prediction.calibration.stages import Stage, first_stage, second_stage
+from twopart.progress import waiting
 from twopart.runtime import threads
 from twopart.runtime.shards import Shards
 
@@ -66,6 +67,7 @@ def _stages(estimate: Estimate, rows: ShardedRows) -> tuple[Shards[Cells], list[
 
 
 @threads.serial_blas()
+@waiting("calibrating")
 def _calibration(estimate: Estimate, rows: ShardedRows) -> Calibration:
     assert estimate.errors is not None
     spec, count, (cells, stages) = estimate.spec, estimate.errors.axes.shape[1], _stages(estimate, rows)

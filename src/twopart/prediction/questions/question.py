@@ -15,6 +15,7 @@ from twopart.estimation.uncertainty.spreads import Columns, Linearised
 from twopart.prediction.measures import Measure
 from twopart.prediction.request import computed, labelled
 from twopart.prediction.scenarios import counting, table
+from twopart.progress import waiting
 
 _FIGURES = ("estimate", "conf_low", "conf_high")
 
@@ -37,6 +38,7 @@ class Question:
     apart: tuple[str, ...] = ()  # labels across which rows are never contrasted
 
 
+@waiting("averaging")
 def answer(questions: Sequence[Question], level: float, adjust: str | None = None) -> pd.DataFrame:
     """Several questions are the same one, put to the fits of imputed data sets."""
     first, adjust = questions[0], check_adjustment(adjust)

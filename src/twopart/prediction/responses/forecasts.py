@@ -27,6 +27,7 @@ from twopart.prediction.responses.future_rows import future_rows
 from twopart.prediction.responses.memory import Memory
 from twopart.prediction.responses.simulation import Seed, generator, require_levels, responses
 from twopart.prediction.subjects import STEP_FOR_EFFECTS, known_effects, points_without_data
+from twopart.progress import waiting
 from twopart.runtime import threads
 from twopart.runtime.shards import first_rows
 
@@ -43,6 +44,7 @@ class _Paths:
     weights: np.ndarray  # (paths, units), the same for a subject's units
 
 
+@waiting("forecasting")
 def forecast(estimate: Estimate, fitted: Rows | None, data: Any, total: Any, level: float, seed: Seed) -> pd.DataFrame:
     spec, random, level = estimate.spec, generator(seed), check_level(level)
     if not isinstance(total, bool | np.bool_):

@@ -19,6 +19,7 @@ from twopart.inference.robust.surveys import deviations_in
 from twopart.model.bases import Triangle, orthonormal_basis
 from twopart.model.specification import Specification
 from twopart.prediction.subjects import STEP_FOR_EFFECTS, moved_values
+from twopart.progress import waiting
 from twopart.refits.second_stage.integral import PointSet, Regression, Terms
 from twopart.refits.second_stage.outcome import Outcome, read_outcome
 from twopart.runtime import threads
@@ -56,6 +57,7 @@ class Stage:
 
 
 @threads.serial_blas()
+@waiting("second stage")
 def second_stage(
     first: Estimate, rows: Rows, formula: str, data: Any, family: str, context: Mapping[str, Any]
 ) -> Stage:
