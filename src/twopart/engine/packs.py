@@ -26,7 +26,7 @@ from twopart.engine.simd.lanes import WIDTH
 from twopart.engine.tasks import information, scores, values, weighing
 from twopart.engine.tasks.job import TASK
 from twopart.engine.tasks.weighing import CHOSEN, SUMMARIES
-from twopart.engine.turning import Turn
+from twopart.engine.turning import Turn, in_kernels_form
 from twopart.runtime import threads
 
 # In units of `Rule.costs`: about a quarter of a millisecond, against the tenth that waking a thread takes.
@@ -97,6 +97,7 @@ class Packs:
         """(subjects, sets): their log-likelihoods at each row of `parameters`."""
         out, everyone = tables.zeros(self.count, len(parameters)), self._all_packs
         job, space = (_NO_NUMBERS, _NOTHING, everyone, out, everyone), (self._most_waves, self._stops.effects + 1)
+        parameters = in_kernels_form(parameters, self._stops, rule)
         self._run(values.values, everyone, len(parameters) * rule.costs.sum(), parameters, rule, job, space)
         return self.packing.by_subject(out)
 
@@ -149,7 +150,7 @@ class Packs:
         return found
 
     def _turn(self, parameters: np.ndarray, rule: Rule) -> Turn | None:
-        return Turn.of(parameters, self._stops, self._blocks, bool(rule.scatter[:, 0].all()))
+        return Turn.of(parameters, self._stops, self._blocks, rule)
 
     def _addresses(self, task: Callable[..., None], rule: Rule, turned: bool) -> Calls:
         """They hold in this process only, so they are never stored. Only what this rule needs is compiled."""

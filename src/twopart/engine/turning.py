@@ -9,7 +9,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from twopart.engine.roots import triangular_root
-from twopart.engine.rules.rule import Stops
+from twopart.engine.rules.rule import Rule, Stops
+
+
+def _split(parameters: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    coefficients, entries = np.split(parameters, [parameters.shape[-1] - size**2], axis=-1)
+    return coefficients, entries.reshape(*parameters.shape[:-1], size, size)
+
+
+def _is_in_form(factor: np.ndarray, stops: Stops, rule: Rule) -> bool:
+    """Under scattered points, only the scale's rows are restricted."""
+    scale, amount, inner, _ = stops
+    restricted = (scale,) if rule.scatter[:, 0].all() else (scale, amount)
+    return not any(factor[..., :stop, stop:inner].any() for stop in restricted)
+
+
+def in_kernels_form(parameters: np.ndarray, stops: Stops, rule: Rule) -> np.ndarray:
+    """For rows of them, where no derivatives are wanted."""
+    coefficients, factors = _split(parameters, stops.effects)
+    if _is_in_form(factors, stops, rule):
+        return parameters
+    triangles = np.asarray(np.linalg.qr(factors.mT, mode="r")).mT
+    triangles = triangles * np.where(np.diagonal(triangles, axis1=1, axis2=2) < 0, -1.0, 1.0)[:, None]
+    return np.hstack([coefficients, triangles.reshape(len(parameters), -1)])
 
 
 @dataclass(frozen=True)
@@ -18,19 +40,17 @@ class Turn:
     back: np.ndarray  # from derivatives by the turned factor's entries to those by the given one's
 
     @classmethod
-    def of(cls, parameters: np.ndarray, stops: Stops, blocks: np.ndarray, scattered: bool) -> Turn | None:
+    def of(cls, parameters: np.ndarray, stops: Stops, blocks: np.ndarray, rule: Rule) -> Turn | None:
         """None if the kernel can take them as they are. Effects are correlated where their `blocks` are equal."""
-        size, (scale, amount, inner, _) = stops.effects, stops
-        first = len(parameters) - size**2
-        factor = parameters[first:].reshape(size, size)
-        if not (factor[:scale, scale:inner].any() or (not scattered and factor[:amount, amount:inner].any())):
+        size, (coefficients, factor) = stops.effects, _split(parameters, stops.effects)
+        if _is_in_form(factor, stops, rule):
             return None
         root, turn = triangular_root(factor @ factor.T), np.eye(size)
         for block in np.unique(blocks) if np.isfinite(root).all() else ():
             own = np.ix_(blocks == block, blocks == block)
             left, _, right = np.linalg.svd(factor[own].T @ root[own])
             turn[own] = left @ right
-        return cls(np.r_[parameters[:first], root.ravel()], np.kron(np.eye(size), turn))
+        return cls(np.r_[coefficients, root.ravel()], np.kron(np.eye(size), turn))
 
     def scores(self, found: np.ndarray) -> None:
         """In place, for those of `Packs.scores`."""

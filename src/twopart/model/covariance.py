@@ -5,6 +5,7 @@ The optimiser moves a Cholesky root's entries, and the sampler its rows' log len
 """
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
@@ -23,11 +24,19 @@ class Covariance:
         levels = len(spec.parts) * np.array([bool(spec.wave and not each.inner) for each in spec.effects], dtype=int)
         depths = levels + np.array([spec.parts[each.part].depth for each in spec.effects], dtype=int)
         # The engine's: the inner level first, shallow parts first, and among those the scale.
-        self.order = np.lexsort(([spec.parts[each.part].predictor != SCALE for each in spec.effects], depths))
-        self.row = np.argsort(self.order)  # each effect's, in the factor
-        self.effects = [spec.effects[k] for k in self.order]
-        self._depths, self._levels, self._many = depths, levels, spec.many_effects
+        order = np.lexsort(([spec.parts[each.part].predictor != SCALE for each in spec.effects], depths))
+        self._depths, self._levels, self._many, self._effects = depths, levels, spec.many_effects, spec.effects
         self._blocks = np.array([each.block for each in spec.effects])
+        self._arrange(order)
+
+    def in_order(self, order: np.ndarray) -> Covariance:
+        """A copy whose roots and partial correlations take the effects in another order than the engine's."""
+        (other := copy(self))._arrange(order)
+        return other
+
+    def _arrange(self, order: np.ndarray) -> None:
+        self.order, self.effects = order, [self._effects[k] for k in order]
+        self.row = np.argsort(order)  # each effect's, in the factor
         together = self._blocks[self.order, None] == self._blocks[self.order]
         self.pairs = np.nonzero(np.tril(together, -1))
         self.block_sizes = together.sum(axis=1)

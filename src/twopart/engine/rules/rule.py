@@ -117,10 +117,10 @@ class Rules:
         best = np.argmin(costs.sum(axis=1) if alike else costs, axis=0) * self.many_effects
         return np.array(kinds)[best, np.arange(len(levels))]
 
-    def first(self) -> Rule:
+    def first(self, highest: int = 3) -> Rule:
         """A cheap rule, good enough to approach the maximum."""
         modes = np.zeros((self._waves, self.stops.effects + 1, WIDTH))
-        level = 3 if self.stops.effects <= 3 else 1
+        level = highest if self.stops.effects <= 3 else 1
         levels, span = self._product(level, level), slice(self.stops.scale, self.stops.amount)
         levels[:, span] = np.minimum(levels[:, span], 1)
         scatter = self.cheapest(self._product(*_USUAL_LEVELS), _USUAL_BITS, modes, alike=True)

@@ -10,6 +10,8 @@ from twopart.estimation.ml import climbing
 from twopart.estimation.ml.climbing import Position
 from twopart.estimation.ml.coordinates import Coordinates
 from twopart.estimation.ml.start import start_values
+from twopart.estimation.objective.corrected import Corrected
+from twopart.estimation.objective.likelihood import Likelihood
 from twopart.estimation.objective.objective import Evaluation, own_information
 
 _LARGEST_PARAMETER = 1e100
@@ -20,7 +22,7 @@ class Density:
 
     def __init__(self, prior: Prior) -> None:
         self.prior, self.space = prior, prior.space
-        self.likelihood = prior.space.problem.likelihood
+        self.likelihood: Likelihood | Corrected = prior.space.problem.likelihood
         self.by_subject = False  # whether evaluations give each subject's log-likelihood
         self.bends: list[Bend] = []  # from the sampler's coordinates to those of `space`, in turn
 
@@ -78,7 +80,7 @@ class Density:
 
     def information(self, x: np.ndarray) -> np.ndarray:
         centre = self.parameters(x)
-        found = self.likelihood.information(centre)
+        found = self.space.problem.likelihood.information(centre)
 
         def gradient(x: np.ndarray) -> np.ndarray:
             return self(x, data=Evaluation(0.0, found.gradient - found.matrix @ (self.parameters(x) - centre))).gradient
@@ -88,7 +90,7 @@ class Density:
 
 def find_mode(density: Density, budget: float, watch: Callable[[np.ndarray], None]) -> tuple[np.ndarray, np.ndarray]:
     """The mode, and the covariance of the normal that fits there. Leaves the quadrature refined to `budget`."""
-    space, likelihood = density.space, density.likelihood
+    space, likelihood = density.space, density.space.problem.likelihood
     coordinates = Coordinates(space.problem)
     start = start_values(coordinates)
     x = np.r_[

@@ -56,7 +56,10 @@ class IndependentSampler:
         if (size := len(mode)) > _MOST_PARAMETERS:
             return None
         random, pairs = np.random.default_rng([seed, 0]), min(size**2 // 5 + size + 10, _MOST_PAIRS)
-        pilot, transport = random.standard_normal((_PILOT, size)), Transport.normal(mode, covariance)
+        pilot, transport = (
+            random.standard_normal((_PILOT, size)),
+            Transport.normal(mode, covariance, density.space.log_sds),
+        )
         best, least, spent = transport, (misfit := _misfit(density, transport, pilot)), _PILOT
         for _ in range(_ROUNDS):
             # Another round is worth its gradients only if it wins back more draws.

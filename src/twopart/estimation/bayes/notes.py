@@ -22,10 +22,11 @@ def runaway_watch(density: Density) -> Callable[[np.ndarray], None]:
     """A function that raises at any points that show the posterior to be improper."""
     problem = density.space.problem
     subjects = unbounded_subjects(problem)
-    first, scales = density.space.log_sds.start, sum(role(effect.part) == "scale" for effect in problem.spec.effects)
+    space = density.space
+    scales = space.log_sds.start + np.flatnonzero([role(effect.part) == "scale" for effect in space.covariance.effects])
 
     def watch(x: np.ndarray) -> None:
-        if subjects and density.in_space(x)[..., first : first + scales].max(initial=0.0) > math.log(_RUNAWAY_SD):
+        if subjects and density.in_space(x)[..., scales].max(initial=0.0) > math.log(_RUNAWAY_SD):
             raise FitError(f"The posterior is improper: {identical_amounts_advice(problem, subjects)}")
 
     return watch

@@ -21,6 +21,7 @@ from twopart.estimation.bayes.priors.stated import choose_prior
 from twopart.estimation.diagnosis.identification import check_identified
 from twopart.estimation.diagnosis.notes import alias_notes
 from twopart.estimation.estimate import Chains, Sample, Status, describe_sample, why_uncalibrated
+from twopart.estimation.ml.maximum import order_of_effects
 from twopart.estimation.problem import make_problem
 from twopart.estimation.uncertainty.errors import Errors
 from twopart.limits import MAX_CHAINS, MAX_DRAWS
@@ -72,7 +73,7 @@ def sample(
     seed, chunks = chosen_seed(settings.seed), Chunks(spec, rows)
     check_identified(chunks)
     problem = make_problem(chunks, separate=False)
-    prior, words, prior_notes = choose_prior(problem, priors)
+    prior, words, prior_notes = choose_prior(problem, priors, order_of_effects(problem))
     if isinstance(priors, Earlier):
         refuse_conflict(chunks, priors.result, priors.discount)
     described = describe_sample(spec, rows)
@@ -127,6 +128,7 @@ class _Run:
         self._bar, self._root = bar, np.linalg.cholesky(covariance)
         self.mode = Mode.of(density, mode, self._root)
         self.errors, self.stretch, self.notes = at_mode(self.mode)
+        self._quadrature.economise(mode, self._root)
         self._centre, start = mode, (density, mode, covariance, settings.chains, seed, on_draws)
         self._nuts = partial(Sampler, *start, bar.extend)
         self._sampler: Sampler | IndependentSampler = IndependentSampler.fitted(*start) or self._nuts()

@@ -8,14 +8,18 @@ from twopart.estimation.problem import Problem
 
 
 class Space:
-    """Effects are in the engine's order. In `centred` parts they are those of centred, uncorrelated covariates."""
+    """In `centred` parts the effects are those of centred, uncorrelated covariates."""
 
-    def __init__(self, problem: Problem, *, centred: Collection[str] = ()) -> None:
-        self.problem, self.covariance = problem, problem.layout.covariance
-        self.effects, order = self.covariance.size, self.covariance.order
+    def __init__(self, problem: Problem, *, centred: Collection[str] = (), order: np.ndarray | None = None) -> None:
+        """The effects' `order` is by default the engine's."""
+        engines = problem.layout.covariance
+        order = engines.order if order is None else order
+        self.problem, self.covariance, self.effects = problem, engines.in_order(order), engines.size
+        self._columns = np.eye(self.effects)[engines.columns_in(order)]
         transform = problem.effect_transform[np.ix_(order, order)]
         is_centred = np.array([effect.part in centred for effect in self.covariance.effects], dtype=bool)
         self.transform = np.where(is_centred[:, None], transform, np.diag(np.diag(transform)))
+        self._to_factor = self.transform[self.covariance.row[engines.order]]
         first = problem.likelihood.coefficients
         self.log_sds = slice(first, first + self.effects)
         self.partials = slice(self.log_sds.stop, self.log_sds.stop + len(self.covariance.pairs[0]))
@@ -27,10 +31,13 @@ class Space:
         root, pull_root = self.covariance.from_partials(x[..., self.log_sds], x[..., self.partials])
 
         def pull(gradient: np.ndarray) -> np.ndarray:
-            by_root = self.transform.T @ gradient[..., first:].reshape(*gradient.shape[:-1], size, size)
+            by_root = (
+                self._to_factor.T @ gradient[..., first:].reshape(*gradient.shape[:-1], size, size) @ self._columns.T
+            )
             return np.concatenate([gradient[..., :first], pull_root(by_root)], axis=-1)
 
-        return np.concatenate([x[..., :first], (self.transform @ root).reshape(*x.shape[:-1], size**2)], axis=-1), pull
+        factor = self._to_factor @ root @ self._columns
+        return np.concatenate([x[..., :first], factor.reshape(*x.shape[:-1], size**2)], axis=-1), pull
 
     def is_mixed(self, effect: int) -> bool:
         """Whether centring makes this effect differ from the one that is reported."""

@@ -28,9 +28,11 @@ class Transport:
     own: np.ndarray  # (3, size): each coordinate's shift, log spread and skew
 
     @classmethod
-    def normal(cls, centre: np.ndarray, covariance: np.ndarray) -> Transport:
-        """The last coordinates come first. They are the variances, on which the others' spreads depend."""
-        size, root = len(centre), np.linalg.cholesky(covariance[::-1, ::-1])[::-1]
+    def normal(cls, centre: np.ndarray, covariance: np.ndarray, log_sds: slice) -> Transport:
+        """The log SDs come first, since the others' spreads depend on them; then the rest, from the last one back."""
+        size, order = len(centre), np.arange(len(centre))[::-1]
+        order = order[np.argsort((order < log_sds.start) | (order >= log_sds.stop), stable=True)]
+        root = np.linalg.cholesky(covariance[np.ix_(order, order)])[np.argsort(order)]
         return cls(
             centre, root, np.zeros((size,) * 2), np.zeros((size,) * 3), np.zeros((size,) * 2), np.zeros((3, size))
         )

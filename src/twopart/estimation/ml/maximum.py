@@ -1,19 +1,23 @@
 """Find the maximum of a likelihood, to a stated accuracy, with its observed information."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from twopart.engine.refinement import GAIN_OF_DOUBLING, WEIGHT_OF_VARIANCE
 from twopart.engine.rules.rule import FEW_EFFECTS
+from twopart.errors import FitError
 from twopart.estimation.diagnosis.no_maximum import no_maximum
 from twopart.estimation.ml import climbing
 from twopart.estimation.ml.boundaries import Held, nearest_boundary
 from twopart.estimation.ml.climbing import FLAT, Position, safe_inverse
 from twopart.estimation.ml.constrained import Restricted
 from twopart.estimation.ml.coordinates import Coordinates
+from twopart.estimation.ml.start import start_values
 from twopart.estimation.ml.tolerances import Tolerances
 from twopart.estimation.objective.objective import Information
+from twopart.estimation.problem import Problem
 
 _ROUNDS = 20
 _MOST_TIGHTENINGS = 5
@@ -69,6 +73,18 @@ def maximise(coordinates: Coordinates, x: np.ndarray, by_subject: bool = False) 
             *_held(coordinates, boundary, peak.free, peak.information), by_subject
         )
     return coordinates, peak
+
+
+def order_of_effects(problem: Problem) -> np.ndarray:
+    """As a climb would have it, with weak effects last; for many effects, the engine's."""
+    if problem.spec.many_effects or not problem.layout.correlations:
+        return problem.layout.covariance.order
+    coordinates = Coordinates(problem)
+    with suppress(FitError):
+        objective = Restricted.to(coordinates, _within_reach(coordinates, start_values(coordinates)))
+        position = climbing.approach(objective, objective.start, coordinates.likelihood.subjects, objective.watch)
+        coordinates = _climb_with_weak_last(objective, position, 1.0)[0].coordinates
+    return coordinates.order
 
 
 def _already_on(boundary: Held, peak: Peak, within: Tolerances) -> Peak | None:
@@ -186,7 +202,7 @@ def _finish(objective: Restricted, position: Position, by_subject: bool) -> Peak
                 continue
         finer = objective(position.x, finer=True)
         change, gap = finer.gradient - position.at.gradient, abs(finer.value - position.at.value)
-        shift = float(np.sqrt(change @ position.covariance @ change))
+        shift = float(np.sqrt(abs(change @ position.covariance @ change)))
         if likelihood.scattered:
             shift = np.abs(_in_errors(objective, position) @ change).max()
         accurate = gap <= within.promised_gap / 2 and shift <= within.shift_to_aim_for

@@ -26,6 +26,7 @@ from twopart.runtime.shards import Shards
 
 _STEP_ALONG_AXES = 1e-3
 _MOST_NUMBERS_KEPT = 12_000_000
+_COARSEST_LEVEL = 2
 _COST_OF_INFORMATION = 3  # in evaluations
 
 
@@ -159,6 +160,13 @@ class Likelihood:
             ChunkLikelihood.reweighted, self.chunks.beside(np.split(multipliers, stops[:-1]))
         )
         other._recent = ()
+        return other
+
+    def coarser(self, parameters: np.ndarray, budget: float) -> Self:
+        """A copy with the fewest points that keep to a larger `budget`."""
+        other = copy(self)
+        other._use(self.chunks.derive(lambda chunk: chunk.packs.rules.first(_COARSEST_LEVEL)))
+        other.refine(parameters, budget)
         return other
 
     def smooth_near(self, parameters: np.ndarray) -> Self:

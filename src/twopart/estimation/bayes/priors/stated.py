@@ -22,10 +22,11 @@ Words = tuple[tuple[str, str, str], ...]
 _PAPER_SD = 10.0
 
 
-def choose_prior(problem: Problem, priors: Any) -> tuple[Prior, Words, list[str]]:
+def choose_prior(problem: Problem, priors: Any, order: np.ndarray | None = None) -> tuple[Prior, Words, list[str]]:
     """The prior, its description, and notes on it.
 
     `priors` is None, "paper", an `Earlier` holding an estimate, or a mapping by part or by (part, term).
+    The effects take this `order` in its `Space` wherever that leaves the prior as it is.
     """
     if problem.members and not isinstance(priors, Mapping | None):
         raise InputError("A joint model takes priors as a dict, such as {'mood.amount': Normal(0, 1)}.")
@@ -40,19 +41,20 @@ def choose_prior(problem: Problem, priors: Any) -> tuple[Prior, Words, list[str]
             f'priors must be "paper", an earlier fit or posterior, or a dict such as {{"amount": Normal(0, 1)}}, '
             f"not {priors!r}."
         )
-    return *_stated(problem, _check_names(problem, priors or {})), []
+    return *_stated(problem, _check_names(problem, priors or {}), order), []
 
 
 def _sd_name(effect: Effect) -> tuple[str, str]:
     return f"sd_{effect.part}", f"{effect.term} | {effect.inner}" if effect.inner else effect.term
 
 
-def _stated(problem: Problem, stated: dict[tuple[str, str | None], Any]) -> tuple[Prior, Words]:
+def _stated(
+    problem: Problem, stated: dict[tuple[str, str | None], Any], order: np.ndarray | None
+) -> tuple[Prior, Words]:
     # A statement about a part's variances is about the effects as they are reported, so those cannot be centred.
     named = {part for part, _ in stated}
-    choice = _Choice(
-        Space(problem, centred=[part for part in problem.spec.parts if not named & {f"sd_{part}", between_name(part)}])
-    )
+    centred = [part for part in problem.spec.parts if not named & {f"sd_{part}", between_name(part)}]
+    choice = _Choice(Space(problem, centred=centred, order=order))
     # The more specific statement wins: a term's own prior, then an SD's, then a whole part's.
     for position, name in enumerate(problem.layout.names):
         if name in stated:
