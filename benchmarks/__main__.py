@@ -224,16 +224,21 @@ def large(*cases: Literal["million", "growth"], subjects: PositiveInt | None = N
 
 
 @app.command
-def features(*cases: Literal["30", "1000", "100000", "fitbit", "openplay", "rand"], data: Path = Data.data) -> None:
-    """Time each feature, through Python and the command line.
+def features(
+    *cases: Literal["30", "1000", "100000", "fitbit", "openplay", "rand"],
+    data: Path = Data.data,
+    rscript: str | None = None,
+) -> None:
+    """Time each feature, through Python, the command line and R.
 
     Args:
         cases: Numbers of simulated subjects, or real data. By default all.
         data: The folder of data files.
+        rscript: An Rscript that has the twopart package. Without one, R is left out.
     """
     from benchmarks.features import CASES, benchmark
 
-    benchmark(list(cases or CASES), data)
+    benchmark(list(cases or CASES), data, rscript)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The wall time of each public feature, through Python and the command line, on small and large data."""
+"""The wall time of each public feature, through Python, the command line and R, on small and large data."""
 
 import sys
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import twopart as tp
 from benchmarks.reporting import figure, print_machine, print_table
-from benchmarks.running import BenchmarkError, run, say
+from benchmarks.running import HERE, BenchmarkError, find_program, run, say
 
 REFITS = 100
 _QUICK_SECONDS = 0.1
@@ -72,7 +72,12 @@ def _time_commands(case: Case, file: Path, folder: Path) -> dict[str, float]:
     }
 
 
-def benchmark(chosen: list[str], data_folder: Path) -> None:
+def _time_in_r(case: Case, file: Path, rscript: str) -> dict[str, float]:
+    arguments = str(file), case.formula, case.scale, case.binary, str(case.is_large)
+    return run([rscript, str(HERE / "calls.R"), *arguments], one_thread=False).result
+
+
+def benchmark(chosen: list[str], data_folder: Path, rscript: str | None) -> None:
     columns: dict[str, dict[str, float]] = {}
     for name in chosen:
         case = CASES[name]
@@ -85,6 +90,7 @@ def benchmark(chosen: list[str], data_folder: Path) -> None:
                 raise BenchmarkError(f"There is no {case.file} in {data_folder}. Name its folder with --data.")
             found = run([sys.executable, "-m", "benchmarks.calls", name, str(file), folder], one_thread=False).result
             columns[case.title] = found | _time_commands(case, file, Path(folder))
+            columns[case.title] |= _time_in_r(case, file, find_program(rscript, "--rscript")) if rscript else {}
     features = dict.fromkeys(feature for column in columns.values() for feature in column)
     quick = [name for name in features if all(each.get(name, 0) < _QUICK_SECONDS for each in columns.values())]
     lines = [

@@ -53,9 +53,9 @@ _RARE = {"formula": "y ~ rare", "occurrence": "~ 1", "scale": "~ rare"}
             r'identical within \d+ subjects \(id .*rounding="auto"',
         ),
         (
-            DATA.assign(y=DATA.y.mask(DATA.index == _ROW, 1e9)),
+            DATA.assign(y=DATA.y.mask(DATA.index == _ROW, 1e15)),
             {"scale": RANDOM_SCALE, "family": "normal"},
-            r"y = 1e\+09 \(id \d+\) is far beyond",
+            r"y = 1e\+15 \(id \d+\) is far beyond",
         ),
     ],
 )

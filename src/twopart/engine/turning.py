@@ -46,9 +46,11 @@ class Turn:
         if _is_in_form(factor, stops, rule):
             return None
         root, turn = triangular_root(factor @ factor.T), np.eye(size)
+        # Effects in large units must not drown the others.
+        sds = np.maximum(np.linalg.norm(factor, axis=1, keepdims=True), 1e-150)
         for block in np.unique(blocks) if np.isfinite(root).all() else ():
             own = np.ix_(blocks == block, blocks == block)
-            left, _, right = np.linalg.svd(factor[own].T @ root[own])
+            left, _, right = np.linalg.svd((factor / sds)[own].T @ (root / sds)[own])
             turn[own] = left @ right
         return cls(np.r_[coefficients, root.ravel()], np.kron(np.eye(size), turn))
 

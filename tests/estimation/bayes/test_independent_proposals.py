@@ -23,7 +23,7 @@ def funnel(x):
 
 
 def fitted_to_funnel(rounds):
-    random, transport = np.random.default_rng(0), Transport.normal(np.zeros(4), np.diag([1, 1, 1, 1 / 12]))
+    random, transport = np.random.default_rng(0), Transport.normal(np.zeros(4), np.diag([1, 1, 1, 1 / 12]), slice(3, 4))
     for _ in range(rounds):
         z = random.standard_normal((40, 4))
         transport = transport.improved(np.r_[z, -z], funnel(transport(np.r_[z, -z])[0])[1])

@@ -33,9 +33,8 @@ class InverseWishart:
 class Evaluated(NamedTuple):
     log_density: np.ndarray  # as stated
     log_jacobian: np.ndarray  # to the coordinates
-    gradients: Callable[
-        [], tuple[np.ndarray, np.ndarray | float]
-    ]  # of their sum at one point: by it, and by parameters
+    # Of their sum at one point: by it, and by the parameters.
+    gradients: Callable[[], tuple[np.ndarray, np.ndarray | float]]
 
 
 class Prior:
