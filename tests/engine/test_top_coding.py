@@ -4,11 +4,12 @@ import brute_force
 import numpy as np
 import pytest
 from peer_support import answers, top_coded
-from scipy import special
+from scipy import integrate, special, stats
 
 import twopart as tp
 from studies.extensions import untruncated
 from studies.inertia_data import diary
+from twopart.engine.families import gamma
 from twopart.estimation.ml.coordinates import Coordinates
 from twopart.estimation.ml.start import start_values
 from twopart.estimation.problem import make_problem
@@ -110,3 +111,16 @@ def test_a_group_that_is_always_at_the_cap_is_refused():
     data["y"] = np.where(data["treated"], 5 * (data["y"] > 0), data["y"].clip(upper=5))
     with pytest.raises(tp.InputError, match="too few to estimate treated from"):
         tp.Model("y ~ treated + (1 | id)", data, upper=5).fit()
+
+
+@pytest.mark.parametrize("upper", [0.01, 3.0, 1e9])
+def test_a_gammas_restricted_mean_is_the_integral_of_its_survival(upper):
+    location, scale = np.meshgrid(np.linspace(-8, 30, 20), np.linspace(-9, 5, 15))
+    shape, unit = np.exp(-scale), np.exp(location + scale)
+    expected = np.exp(location) * stats.gamma.cdf(upper, shape + 1, scale=unit) + upper * stats.gamma.sf(
+        upper, shape, scale=unit
+    )
+    np.testing.assert_allclose(gamma.FAMILY.restricted_mean(upper, location, scale), expected, rtol=1e-9)
+    assert gamma.FAMILY.restricted_mean(upper, np.array(1.0), np.array(-1.0)) == pytest.approx(
+        integrate.quad(lambda y: stats.gamma.sf(y, np.e), 0, min(upper, 100))[0]
+    )

@@ -1,14 +1,22 @@
 """The map that proposes draws, and when it gives way to NUTS."""
 
+from dataclasses import replace
+
 import brute_force
 import numpy as np
 import pytest
 from bayes_support import RANDOM_SCALE, assert_same_mean, density_of, diary
 
 import twopart as tp
-from twopart.estimation.bayes.density import find_mode
+from studies.extensions import LOGNORMAL
+from twopart.estimation.bayes import sampling
+from twopart.estimation.bayes.density import Density, find_mode
 from twopart.estimation.bayes.independent import IndependentSampler
+from twopart.estimation.bayes.priors.stated import choose_prior
+from twopart.estimation.bayes.quadrature import LARGEST_ERROR, Quadrature
 from twopart.estimation.bayes.transport import Transport
+from twopart.estimation.problem import make_problem
+from twopart.model.chunks import Chunks
 
 MODEL = tp.Model("y ~ day + (1 | id)", diary(30), scale=RANDOM_SCALE)
 
@@ -77,3 +85,31 @@ def test_a_tail_that_only_the_prior_bounds_is_left_to_nuts():
     model = tp.Model("y ~ 1", data, occurrence="~ I(id < 4)")
     density = density_of(model, {"occurrence": tp.priors.StudentT(1, 0, 2.5)})[0]
     assert IndependentSampler.fitted(density, *find_mode(density, 0.1, lambda x: None), 4, 1, print) is None
+
+
+def test_a_corrected_coarse_rule_is_close_to_a_far_finer_one():
+    model = tp.Model("hours ~ weekend + (1 | id)", tp.datasets.leisure(400), scale="~ (1 | id)")
+    problem = make_problem(Chunks(model._spec, model._rows), separate=False)
+    density = Density(choose_prior(problem, None)[0])
+    rule = Quadrature(density)
+    mode, covariance = find_mode(density, rule.budget, lambda _: None)
+    rule.economise(mode, np.linalg.cholesky(covariance))
+    assert density.likelihood.cost < 0.85 * problem.likelihood.cost
+    points = density.parameters(np.random.default_rng(5).multivariate_normal(mode, covariance, 40))
+    problem.likelihood.refine(density.parameters(mode), rule.budget / 100)
+    (totals, own), (exact, exactly_own) = (each.values(points) for each in (density.likelihood, problem.likelihood))
+    assert (totals - exact).std() < LARGEST_ERROR
+    assert np.abs((own - exactly_own).mean(axis=0)).sum() < 2 * rule.budget
+
+
+def test_the_order_of_the_effects_leaves_the_posterior_as_it_is(monkeypatch):
+    data = replace(LOGNORMAL, subjects=60).simulate(1)
+    model = tp.Model("y ~ x + (1 | id)", data, scale="~ (1 | id)")
+    order = sampling.order_of_effects(make_problem(Chunks(model._spec, model._rows), separate=False))
+    assert model._spec.effects[order[-1]].part == "scale"
+    ours = model.sample(seed=1).tidy()
+    monkeypatch.setattr(sampling, "order_of_effects", lambda _: None)
+    plain = model.sample(seed=2).tidy()
+    errors = np.hypot(*(each["std_error"] / np.sqrt(each["ess_bulk"]) for each in (ours, plain)))
+    assert ((ours["estimate"] - plain["estimate"]) / errors).abs().max() < 4
+    np.testing.assert_allclose(ours["std_error"], plain["std_error"], rtol=0.15)

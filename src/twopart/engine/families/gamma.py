@@ -7,6 +7,8 @@ from twopart.engine.families._carrying import MULTIPLIED
 from twopart.engine.families.base import Array, Family, special
 from twopart.engine.simd.tables import Table
 
+_NEGLIGIBLE_LOG_TAIL = -36.0
+
 
 def _prepare(size: int, data: Table, work: Table) -> None:
     _log_gamma.prepare(size, work, False)
@@ -34,8 +36,20 @@ def _cdf(y: Array, location: Array, scale: Array) -> Array:
 
 
 def _restricted_mean(upper: float, location: Array, scale: Array) -> Array:
+    """The incomplete gamma function is dear. Where the cap is in reach at all, one value of it gives both tails."""
     shape, reach = np.exp(-scale), upper * np.exp(-location - scale)
-    return np.exp(location) * special().gammainc(shape + 1, reach) + upper * special().gammaincc(shape, reach)
+    with np.errstate(all="ignore"):
+        log_step = np.minimum(shape * np.log(reach) - reach - special().gammaln(shape + 1), 0.0)
+    shape, reach, log_step = np.broadcast_arrays(shape, reach, log_step)
+    # Of the amounts' sum, the shares below the cap and above it. The smaller is computed, so that it keeps its digits.
+    below, above, low = np.ones(reach.shape), np.zeros(reach.shape), ~(reach > shape + 1)
+    near = ~low & (log_step > _NEGLIGIBLE_LOG_TAIL)
+    below[low], above[near] = (
+        special().gammainc(shape[low] + 1, reach[low]),
+        special().gammaincc(shape[near] + 1, reach[near]),
+    )
+    above[low], below[near] = 1 - below[low], 1 - above[near]
+    return np.exp(location) * below + upper * np.where(low | near, above - np.exp(log_step), 0.0)
 
 
 def _restricted_square(upper: float, location: Array, scale: Array) -> Array:
