@@ -127,5 +127,6 @@ def test_so_do_those_with_inertia_other_zeros_or_several_responses(seed):
     assert outcome.passed, outcome
 
 
-def test_a_saddle_made_by_the_rules_error_does_not_hold_the_search():
-    assert stress.judge(118, kind="marginalised").verdict == "converged on a declared boundary"
+def test_a_shallow_maximum_beside_a_boundary_is_found():
+    """On a far finer rule, the best point on that boundary is 0.005 lower."""
+    assert stress.judge(118, kind="marginalised").verdict == "converged inside the parameter space"

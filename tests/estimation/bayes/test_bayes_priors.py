@@ -73,7 +73,11 @@ def draws_of(request, monkeypatch):
     def no_information(self, parameters):
         return Information(np.zeros((len(parameters),) * 2), np.zeros(len(parameters)), np.eye(len(parameters)))
 
+    def zeros(self, parameters, **_):
+        return np.zeros(len(parameters)), np.zeros((len(parameters), 0))
+
     monkeypatch.setattr(Likelihood, "evaluate", flat)
+    monkeypatch.setattr(Likelihood, "values", zeros)
     monkeypatch.setattr(Likelihood, "information", no_information)
     return lambda model, priors: model.sample(700, 2, 1, priors).draws
 

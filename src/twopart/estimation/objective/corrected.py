@@ -12,12 +12,10 @@ class Corrected:
     def __init__(self, coarse: Likelihood, fine: Likelihood, centre: np.ndarray, ends: np.ndarray) -> None:
         """`ends` are the parameters on either side of the `centre`, along each axis: (2, axes, parameters)."""
         self._coarse, self._centre, self.cost, self.subjects = coarse, centre, coarse.cost, coarse.subjects
-        exact, rough = (each.evaluate(centre, by_subject=True) for each in (fine, coarse))
-        assert exact.by_subject is not None
-        assert rough.by_subject is not None
-        self._gap, self._own_gaps = exact.value - rough.value, exact.by_subject - rough.by_subject
+        (exact, exactly_own), (rough, roughly_own) = (each.values(centre[None]) for each in (fine, coarse))
+        self._gap, self._own_gaps = (exact - rough)[0], (exactly_own - roughly_own)[0]
         # A rule's gradient is not quite the slope of its value, and has an error of its own.
-        self._gradient_gap = exact.gradient - rough.gradient
+        self._gradient_gap = fine.evaluate(centre).gradient - coarse.evaluate(centre).gradient
         ahead, behind = (fine.values(each)[0] - coarse.values(each)[0] for each in ends)
         self._slope = np.linalg.lstsq(ends[0] - ends[1], np.nan_to_num(ahead - behind, posinf=0.0, neginf=0.0))[0]
 
