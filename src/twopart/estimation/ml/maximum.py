@@ -92,7 +92,9 @@ def _already_on(boundary: Held, peak: Peak, within: Tolerances) -> Peak | None:
     (x, free), move = boundary, (boundary[0] - peak.x)[peak.free]
     if np.abs(x - peak.x).max() > _TINY_MOVE or abs(move @ peak.information @ move) > within.last_squared_step:
         return None
-    kept = free[peak.free]
+    # An effect that vanishes altogether stops carrying the others' variance, which changes how the points lie.
+    if np.count_nonzero(~(kept := free[peak.free])) > 1:
+        return None
     measured = replace(peak.measured, matrix=peak.information[np.ix_(kept, kept)], moves=peak.measured.moves[:, kept])
     return replace(peak, x=x, free=free, measured=measured, measured_at=np.where(free, peak.measured_at, x))
 
